@@ -1,0 +1,1 @@
+"""Trained networks to self-describing ONNX files."""

@@ -1,0 +1,1 @@
+"""Live heart, stress and sleep apnea estimates from wearable sensors."""

@@ -1,0 +1,1 @@
+"""Named measures of a window of stage rows."""

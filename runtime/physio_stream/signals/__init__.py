@@ -1,0 +1,1 @@
+"""Streaming stages: samples in, beats, skin responses, breaths and motion out."""

@@ -1,0 +1,196 @@
+"""Packets and estimates: the contract between senders, the hub and subscribers, as types."""
+
+import json
+import math
+from array import array
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
+
+import msgspec
+
+from physio_stream.errors import PacketError
+
+DEFAULT_INPUT = "tcp://127.0.0.1:5555"
+DEFAULT_OUTPUT = "tcp://127.0.0.1:5556"
+VERSION = 1
+MAX_PACKET_BYTES = 4 * 2**20
+MAX_PACKET_S = 3600.0
+MAX_TIME_S = 1e11  # the year 5138; a time in milliseconds is beyond it
+MAX_NAME_LENGTH = 64
+SAMPLE_BYTES = 4
+
+Mode: TypeAlias = Literal["auto", "day", "night"]
+MODES: tuple[Mode, ...] = get_args(Mode)
+KINDS = ("heart", "beat", "stress", "apnea", "notice")
+
+
+class SignalSpec(NamedTuple):
+    """`units` maps each lower-case spelling to its size in the default unit; None takes any."""
+
+    min_rate_hz: float
+    max_rate_hz: float
+    units: dict[str, float] | None
+    channels: int = 1
+
+
+_CONDUCTANCE = {"us": 1.0, "microsiemens": 1.0, "ns": 1e-3, "ms": 1e3, "s": 1e6}
+_G_PER_M_S2 = 1 / 9.80665
+_ACCELERATION = {"g": 1.0, "mg": 1e-3} | dict.fromkeys(("m/s2", "m/s^2", "m/s²"), _G_PER_M_S2)
+
+# Beat and breath detection go by shape, so they need no unit.
+SIGNALS = {
+    "ecg": SignalSpec(100, 2048, None),
+    "ppg": SignalSpec(25, 2048, None),
+    "rr": SignalSpec(0, 0, {"ms": 1.0, "s": 1e3}),
+    "hr": SignalSpec(0, 4, {"bpm": 1.0}),
+    "spo2": SignalSpec(0, 4, {"%": 1.0}),
+    "eda": SignalSpec(2, 2048, _CONDUCTANCE),
+    "eda_foot": SignalSpec(2, 2048, _CONDUCTANCE),
+    "resp": SignalSpec(4, 2048, None),
+    "acc": SignalSpec(10, 2048, _ACCELERATION, channels=3),
+}
+
+
+class Packet(msgspec.Struct, omit_defaults=True, gc=False):
+    """Samples of one `signal`, or an `event` with its `value`.
+
+    `values` is a list of numbers, or little-endian float32 as bytes. `t` is the Unix time of the
+    first sample; for `rr`, of the beat that ends the first interval.
+    """
+
+    wearer: str
+    signal: str | None = None
+    values: bytes | list[float | None] | None = None
+    t: float | None = None
+    rate: float | None = None
+    unit: str | None = None
+    device: str = ""
+    event: str | None = None
+    value: Any = None
+
+
+class SensorState(msgspec.Struct):
+    """The `value` of a `sensor` event."""
+
+    connected: bool | None = None
+    contact: bool | None = None
+    battery_percent: Annotated[float, msgspec.Meta(ge=0, le=100)] | None = None
+
+
+class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
+    """One published message. It has `values` when `status` is "ok", and otherwise a `reason`."""
+
+    v: int
+    wearer: str
+    kind: str
+    run: str
+    seq: int
+    start: float
+    end: float
+    status: str
+    values: dict[str, Any] | None = None
+    reason: str | None = None
+    quality: float | None = None
+    source: str | None = None
+    model: str | None = None
+
+
+class _JsonPacket(Packet):
+    """JSON has no binary type, and a string there must not be read as base64."""
+
+    values: list[float | None] | None = None  # type: ignore[assignment]
+
+
+class _Sender(msgspec.Struct):
+    wearer: str
+
+
+encode_packet = msgspec.msgpack.Encoder().encode
+encode_estimate = msgspec.json.Encoder().encode
+decode_estimate = msgspec.json.Decoder(Estimate).decode
+_decode_msgpack = msgspec.msgpack.Decoder(Packet).decode
+_decode_json = msgspec.json.Decoder(_JsonPacket).decode
+
+
+def topic(wearer: str, kind: str) -> bytes:
+    return f"{wearer}/{kind}/".encode()
+
+
+def decode_packet(frame: bytes) -> Packet:
+    """Read a MessagePack or JSON frame. The engine checks what the fields mean."""
+    if len(frame) > MAX_PACKET_BYTES:
+        raise PacketError("too_large", f"a packet of {len(frame)} bytes is over the limit of 4 MiB")
+    # A MessagePack map starts with a byte over 127, and JSON never does.
+    is_msgpack = frame >= b"\x80"
+    try:
+        if is_msgpack:
+            return _decode_msgpack(frame)
+        if b"NaN" in frame or b"Infinity" in frame:
+            # Not strict JSON, but what Python's json module writes for a missing sample.
+            return msgspec.convert(json.loads(frame), _JsonPacket)
+        return _decode_json(frame)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        message = f"not a valid {'MessagePack' if is_msgpack else 'JSON'} packet: {error}"
+        raise PacketError("malformed", message, _named_wearer(frame, is_msgpack)) from error
+
+
+def _named_wearer(frame: bytes, is_msgpack: bool) -> str:
+    try:
+        codec = msgspec.msgpack if is_msgpack else msgspec.json
+        wearer: str = codec.decode(frame, type=_Sender).wearer
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return ""
+    return wearer if is_wearer_name(wearer) else ""
+
+
+def is_wearer_name(name: str) -> bool:
+    return 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and "/" not in name
+
+
+def check_wearer(name: str) -> None:
+    if not is_wearer_name(name):
+        raise PacketError(
+            "bad_wearer",
+            f"a wearer's name is 1 to 64 printable characters without '/', not {name[:80]!r}",
+        )
+
+
+def check_signal(signal: str, rate_hz: float | None, unit: str | None) -> float:
+    """Check a signal's description; return the factor that brings it to its default unit."""
+    spec = SIGNALS.get(signal)
+    if spec is None:
+        raise PacketError(
+            "bad_signal", f"unknown signal {signal[:80]!r}; use one of {', '.join(SIGNALS)}"
+        )
+    _check_rate(signal, spec, rate_hz)
+    if unit is None or spec.units is None:
+        return 1.0
+    scale = spec.units.get(unit.casefold().replace("μ", "u"))
+    if scale is None:
+        raise PacketError(
+            "bad_unit", f"unknown unit {unit[:80]!r} for {signal}; use {', '.join(spec.units)}"
+        )
+    return scale
+
+
+def _check_rate(signal: str, spec: SignalSpec, rate_hz: float | None) -> None:
+    if rate_hz is None:
+        if spec.min_rate_hz:
+            raise PacketError("bad_rate", f"{signal} needs a rate, in Hz")
+    elif not spec.max_rate_hz:
+        raise PacketError("bad_rate", f"{signal} has no rate: each interval takes its own time")
+    elif not (spec.min_rate_hz <= rate_hz <= spec.max_rate_hz and rate_hz > 0):
+        message = (
+            f"{signal} needs a rate of {spec.min_rate_hz:g} to {spec.max_rate_hz:g} Hz, "
+            f"not {rate_hz:g}"
+        )
+        if signal in ("ecg", "ppg") and 0 < rate_hz <= SIGNALS["hr"].max_rate_hz:
+            message += "; if these are heart rates in bpm, the signal is hr"
+        raise PacketError("bad_rate", message)
+
+
+def pack_values(values: list[float | None]) -> bytes:
+    """Float32 for a list too, so that the encoding of a packet never changes an estimate."""
+    try:
+        return array("f", values).tobytes()  # type: ignore[type-var]
+    except TypeError:
+        return array("f", [math.nan if value is None else value for value in values]).tobytes()
