@@ -21,6 +21,9 @@ Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.float64]
 # A record array of length one: a kernel reads `state = states[0]` and then named fields.
 State: TypeAlias = Any
+# From a stage's count to time: a count, its time, the seconds per count from there on, and the
+# seconds per count to measure intervals with (free of the steering that follows the time stamps).
+TickMap: TypeAlias = tuple[float, float, float, float]
 
 AT = 0
 KNOWN = 1
@@ -37,6 +40,30 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def kernel(function: _Function) -> _Function:
     """Compile with numba on first use, and keep the result on disk."""
     return cast(_Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
+@kernel
+def time_at(ticks: TickMap, tick: float) -> float:
+    return ticks[1] + (tick - ticks[0]) * ticks[2]
+
+
+@kernel
+def window_of(log: Rows, start_s: float, end_s: float, known_s: float) -> Rows:
+    """The rows of a log (AT and KNOWN in seconds) in (start_s, end_s] that were known by then."""
+    stop = min(_rows_until(log, AT, end_s), _rows_until(log, KNOWN, known_s))
+    return log[min(_rows_until(log, AT, start_s), stop) : stop]
+
+
+@kernel
+def _rows_until(log: Rows, column: int, time_s: float) -> int:
+    low, high = 0, len(log)
+    while low < high:
+        middle = (low + high) // 2
+        if log[middle, column] <= time_s:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 class Stage(Protocol):

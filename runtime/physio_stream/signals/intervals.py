@@ -1,0 +1,164 @@
+"""Grade the intervals between beats, and write the beat log that every heart measure reads.
+
+An interval close to the one before is accepted at once. Any other waits for the next beat, and is
+rejected only if the two together look like an extra, early, missed or misplaced beat. A change
+that lasts, as in slow deep breathing, is therefore kept.
+"""
+
+import numpy as np
+
+from physio_stream.signals.stage import (
+    AFTER_BREAK,
+    AT,
+    CLARITY,
+    CLEAR_BEAT,
+    KNOWN,
+    Rows,
+    State,
+    TickMap,
+    kernel,
+    time_at,
+)
+
+# The beat log has a row per beat. AT and KNOWN are in seconds.
+INTERVAL = 2  # seconds since the beat before; 0 after a break or beside an unclear beat
+GRADE = 3
+BEAT_CLARITY = 4
+COLUMNS = 5
+
+UNMEASURED = -1.0  # the first beat after a break
+ARTEFACT = 0.0  # a missed, extra or unclear beat: no measure of the heart
+ECTOPIC = 1.0  # real beats out of rhythm: they count for the rate, not for variability
+NORMAL = 2.0
+
+SHORTEST_S = 0.24  # 250 bpm
+LONGEST_S = 2.5  # 24 bpm
+_RHYTHM_MEMORY_S = 15.0
+_SPREADS_TOLERATED = 4.5
+_LEAST_TOLERANCE = 0.12  # these and the next are shares of an interval
+_MOST_TOLERANCE = 0.33
+_FIRST_SPREAD = 0.05
+_AGREEMENT = 0.2
+_EARLY = 0.88
+_FAR_TOO_EARLY = 0.62
+_PAUSE = 1.35
+_MISSED = 1.68
+_STEADY_RUN = 4  # rejected intervals in a row that agree, and so become the new rhythm
+
+_STATE = np.dtype(
+    [
+        ("beat_tick", "f8"),
+        ("beat_clarity", "f8"),
+        ("normal_s", "f8"),  # the last normal interval; 0 while no rhythm is known
+        ("normal_at_s", "f8"),
+        ("typical_s", "f8"),
+        ("spread_s", "f8"),  # the usual step from one normal interval to the next
+        ("rejected_s", "f8"),
+        ("steady_run", "i8"),
+        ("waiting_s", "f8"),  # an interval that awaits the next one; 0 for none
+        ("waiting_at_s", "f8"),
+        ("waiting_clarity", "f8"),
+    ]
+)
+
+
+def new_state() -> State:
+    states = np.zeros(1, _STATE)
+    states["beat_tick"] = np.nan
+    return states
+
+
+@kernel
+def log_beats(states: State, detections: Rows, ticks: TickMap, log: Rows, count: int) -> int:
+    """Append detections to `log`, which needs room for one row more; return its new length."""
+    state = states[0]
+    for row in range(len(detections)):
+        tick, clarity = detections[row, AT], detections[row, CLARITY]
+        at_s, known_s = time_at(ticks, tick), time_at(ticks, detections[row, KNOWN])
+        interval_s = (tick - state.beat_tick) * ticks[3]
+        clear = min(clarity, state.beat_clarity) >= CLEAR_BEAT
+        state.beat_tick, state.beat_clarity = tick, clarity
+        if at_s - state.normal_at_s > _RHYTHM_MEMORY_S:
+            state.normal_s = 0.0
+
+        grade = NORMAL
+        if detections[row, AFTER_BREAK] or np.isnan(interval_s):
+            grade, interval_s = UNMEASURED, 0.0
+        elif not clear:
+            grade, interval_s = ARTEFACT, 0.0
+        elif not SHORTEST_S <= interval_s <= LONGEST_S:
+            grade = ARTEFACT
+
+        if state.waiting_s:
+            waited, shared = _judge(state, state.waiting_s, interval_s if grade == NORMAL else 0.0)
+            _learn(state, state.waiting_s, state.waiting_at_s, waited)
+            _write(log, count, state.waiting_at_s, known_s, state.waiting_s, waited)
+            log[count, BEAT_CLARITY] = state.waiting_clarity
+            count += 1
+            state.waiting_s = 0.0
+            if shared:
+                grade = waited
+
+        if grade == NORMAL and abs(interval_s - state.normal_s) > _tolerance_s(state):
+            state.waiting_s, state.waiting_at_s, state.waiting_clarity = interval_s, at_s, clarity
+            continue
+        _learn(state, interval_s, at_s, grade)
+        _write(log, count, at_s, known_s, interval_s, grade)
+        log[count, BEAT_CLARITY] = clarity
+        count += 1
+    return count
+
+
+@kernel
+def _write(log: Rows, row: int, at_s: float, known_s: float, span_s: float, grade: float) -> None:
+    log[row, AT], log[row, KNOWN], log[row, INTERVAL], log[row, GRADE] = at_s, known_s, span_s, grade
+
+
+@kernel
+def _tolerance_s(state: State) -> float:
+    usual_s: float = max(_SPREADS_TOLERATED * state.spread_s, _LEAST_TOLERANCE * state.normal_s)
+    most_s: float = _MOST_TOLERANCE * state.normal_s
+    return min(usual_s, most_s)
+
+
+@kernel
+def _judge(state: State, odd_s: float, next_s: float) -> tuple[float, bool]:
+    """Grade an odd interval by the next (0 if none), and say whether that one shares the grade."""
+    normal_s, typical_s, tolerance_s = state.normal_s, state.typical_s, _tolerance_s(state)
+    if not normal_s:
+        return (NORMAL if abs(next_s - odd_s) < _AGREEMENT * odd_s else ARTEFACT), False
+    if odd_s > _MISSED * max(normal_s, typical_s) or not next_s:
+        return ARTEFACT, False
+    if odd_s < normal_s:
+        if abs(odd_s + next_s - normal_s) < _AGREEMENT * normal_s:
+            return ARTEFACT, True  # an extra beat split one interval in two
+        if next_s - odd_s > tolerance_s and odd_s < _EARLY * typical_s:
+            missed_next = odd_s + next_s > 2.5 * max(normal_s, typical_s)
+            return (ARTEFACT if missed_next else ECTOPIC), True  # an early beat and its pause
+        if odd_s < _FAR_TOO_EARLY * min(normal_s, typical_s):
+            return ECTOPIC, False
+    elif odd_s - next_s > tolerance_s:
+        if next_s < min(normal_s - tolerance_s, _EARLY * typical_s):
+            return ECTOPIC, True  # a late beat: long, then short
+        if odd_s > _PAUSE * max(normal_s, typical_s):
+            return ECTOPIC, False
+    return NORMAL, False
+
+
+@kernel
+def _learn(state: State, interval_s: float, at_s: float, grade: float) -> None:
+    if grade != NORMAL:
+        steady = abs(interval_s - state.rejected_s) < _LEAST_TOLERANCE * interval_s
+        state.steady_run = state.steady_run + 1 if steady else 1
+        state.rejected_s = interval_s
+        if state.steady_run >= _STEADY_RUN:
+            state.normal_s = 0.0
+        return
+    if state.normal_s:
+        step_s = min(abs(interval_s - state.normal_s), 3 * state.spread_s + 0.01)
+        state.spread_s += (step_s - state.spread_s) / 16
+        state.typical_s += (interval_s - state.typical_s) / 8
+    else:
+        state.spread_s, state.typical_s = _FIRST_SPREAD * interval_s, interval_s
+    state.normal_s, state.normal_at_s = interval_s, at_s
+    state.steady_run, state.rejected_s = 0, 0.0

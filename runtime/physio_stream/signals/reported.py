@@ -1,0 +1,64 @@
+"""Stages for what a device has already worked out: beat intervals, and heart rates."""
+
+import numpy as np
+
+from physio_stream.signals.stage import (
+    AFTER_BREAK,
+    AT,
+    CLARITY,
+    DETECTION_COLUMNS,
+    KNOWN,
+    Rows,
+    Samples,
+    State,
+    kernel,
+)
+
+RATE_BPM = 2
+RATE_COLUMNS = 3
+_LOWEST_BPM = 20.0
+_HIGHEST_BPM = 250.0
+
+
+class ReportedBeats:
+    """Intervals in ms to beats. It counts in ms, not samples, and a break takes no time."""
+
+    def __init__(self) -> None:
+        self._states = np.zeros(1, [("elapsed_ms", "f8"), ("running", "?")])
+
+    def process(self, samples: Samples) -> Rows:
+        return _sum_intervals(self._states, samples)
+
+
+@kernel
+def _sum_intervals(states: State, intervals_ms: Samples) -> Rows:
+    state = states[0]
+    rows = np.empty((2 * len(intervals_ms), DETECTION_COLUMNS))
+    count = 0
+    for interval_ms in intervals_ms:
+        if not 0 < interval_ms < np.inf:
+            state.running = False
+            continue
+        # A run's first interval gives two beats: the one that starts it too.
+        for ends_interval in range(1 if state.running else 0, 2):
+            state.elapsed_ms += ends_interval * np.float64(interval_ms)
+            rows[count, AT] = rows[count, KNOWN] = state.elapsed_ms
+            rows[count, CLARITY], rows[count, AFTER_BREAK] = 1.0, 1 - ends_interval
+            count += 1
+        state.running = True
+    return rows[:count]
+
+
+class ReportedRates:
+    """Keeps the heart rates that can be real; devices send zero when they have none."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def process(self, samples: Samples) -> Rows:
+        kept = np.flatnonzero((samples >= _LOWEST_BPM) & (samples <= _HIGHEST_BPM))
+        rows = np.empty((len(kept), RATE_COLUMNS))
+        rows[:, AT] = rows[:, KNOWN] = self._count + kept
+        rows[:, RATE_BPM] = samples[kept]
+        self._count += len(samples)
+        return rows
