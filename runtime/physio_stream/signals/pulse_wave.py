@@ -1,0 +1,68 @@
+"""A coarse copy of a PPG, from which `features.pulse` takes a spectrum when beats are unclear.
+
+Keeping the wave, not its spectrum, means that a wearer at rest costs no spectrum at all.
+"""
+
+import math
+
+import numpy as np
+
+from physio_stream.signals.stage import AT, KNOWN, Rows, Samples, State, kernel
+
+WAVE_HZ = 12
+WAVE = 2  # the first of `WAVE_HZ` columns: the change from one frame's mean to the next
+COLUMNS = WAVE + WAVE_HZ
+
+_STATE = np.dtype(
+    [
+        ("frame_samples", "f8"),
+        ("samples", "i8"),
+        ("filled", "f8"),  # samples in the unfinished frame
+        ("total", "f8"),
+        ("last_total", "f8"),  # NaN after a break
+        ("frames", "i8"),
+        ("wave", "f8", WAVE_HZ),
+    ]
+)
+
+
+class PulseWave:
+    """Gives a row of `COLUMNS` for each unbroken second; `AT` is the second's last sample."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._states = np.zeros(1, _STATE)
+        self._states["frame_samples"] = rate_hz / WAVE_HZ
+        self._states["last_total"] = math.nan
+        self._second_samples = int(rate_hz)
+
+    def process(self, samples: Samples) -> Rows:
+        rows = np.empty((len(samples) // self._second_samples + 1, COLUMNS))
+        return rows[: _resample(self._states, samples, rows)]
+
+
+@kernel
+def _resample(states: State, samples: Samples, rows: Rows) -> int:
+    state = states[0]
+    total, filled, count = state.total, state.filled, 0
+    for index in range(len(samples)):
+        sample = samples[index]
+        total += sample
+        filled += 1
+        if not math.isfinite(sample):
+            total, filled, state.frames, state.last_total = 0.0, 0.0, 0, math.nan
+        elif filled >= state.frame_samples:
+            filled -= state.frame_samples  # the sample on the edge is shared between two frames
+            total -= filled * sample
+            change = total - state.last_total
+            state.wave[state.frames] = 0.0 if math.isnan(change) else change
+            state.last_total, total = total, filled * sample
+            state.frames += 1
+            if state.frames == WAVE_HZ:
+                rows[count, AT] = rows[count, KNOWN] = state.samples + index
+                for frame in range(WAVE_HZ):
+                    rows[count, WAVE + frame] = state.wave[frame]
+                state.frames = 0
+                count += 1
+    state.total, state.filled = total, filled
+    state.samples += len(samples)
+    return count
