@@ -1,0 +1,175 @@
+"""Breaths from a respiration belt or from chest impedance, in any unit and either polarity.
+
+A breath is a peak of the smoothed signal, known once the signal has fallen from it by about a third
+of the usual depth. Its clarity says how far it stands above the noise and how well it repeats the
+breath before it: drift has peaks too, but no two alike.
+"""
+
+import math
+
+import numpy as np
+
+from physio_stream.signals.filters import Section, low_pass, step
+from physio_stream.signals.stage import (
+    AFTER_BREAK,
+    AT,
+    CLARITY,
+    DETECTION_COLUMNS,
+    KNOWN,
+    Rows,
+    Samples,
+    State,
+    kernel,
+)
+
+COLUMNS = DETECTION_COLUMNS
+
+MIN_BLOCK_RATE_HZ = 8.0  # faster signals are first averaged in blocks
+SMOOTHING_HZ = 0.9  # above the fastest breathing, and under most heartbeats
+SMOOTHING_DELAY_S = math.sqrt(2) / (math.tau * SMOOTHING_HZ)
+BASELINE_S = 3.0
+SPREAD_S = 10.0
+NOISE_S = 4.0
+TURN_TO_SPREAD = 1.0  # a sine's depth is pi times its spread
+MIN_TURN_TO_LEVEL = 1e-6  # anything smaller is the rounding of float32
+
+# The ratios of depth to noise at which clarity starts to rise, and is full.
+DEPTH_OF_NOISE = 4.0
+DEPTH_OF_BREATH = 8.0
+
+_STATE = np.dtype(
+    [
+        ("block_samples", "i8"),
+        ("block_s", "f8"),
+        ("index", "i8"),
+        ("block_filled", "i8"),
+        ("block_sum", "f8"),
+        # The run is the stretch since the last break.
+        ("run_blocks", "i8"),
+        ("run_breaths", "i8"),
+        ("first_value", "f8"),
+        ("recent", "f8", 3),
+        ("memory", "f8", 2),
+        ("baseline", "f8"),
+        ("spread", "f8"),
+        ("noise", "f8"),
+        ("rising", "?"),
+        ("trough", "f8"),
+        ("peak", "f8"),
+        ("peak_at", "f8"),
+        ("last_at", "f8"),
+        ("last_depth", "f8"),
+        ("had_break", "?"),
+    ],
+    align=True,
+)
+
+
+class Breaths:
+    """Turns a breathing signal into one row a breath."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._block_samples = max(1, int(rate_hz / MIN_BLOCK_RATE_HZ))
+        self._smoothing = low_pass(SMOOTHING_HZ, rate_hz / self._block_samples)
+        self._states = np.zeros(1, _STATE)
+        self._states["block_samples"] = self._block_samples
+        self._states["block_s"] = self._block_samples / rate_hz
+
+    def process(self, samples: Samples) -> Rows:
+        # A breath takes at least a block to rise and a block to fall.
+        rows = np.empty((len(samples) // (2 * self._block_samples) + 2, COLUMNS))
+        return rows[: _process(self._states, self._smoothing, samples, rows)].copy()
+
+
+@kernel
+def _process(states: State, smoothing: Section, samples: Samples, rows: Rows) -> int:
+    state = states[0]
+    count = 0
+    for sample in samples:
+        if math.isfinite(sample):
+            state.block_sum += sample
+            state.block_filled += 1
+        else:
+            state.block_sum, state.block_filled, state.run_blocks = 0.0, 0, 0
+            state.had_break = True
+        if state.block_filled == state.block_samples:
+            wave = _filter(state, smoothing, state.block_sum / state.block_samples)
+            state.block_sum, state.block_filled = 0.0, 0
+            if _has_peaked(state, wave):
+                _add_row(state, rows, count)
+                count += 1
+                state.trough = wave
+        state.index += 1
+    return count
+
+
+@kernel
+def _start_run(state: State, value: float) -> None:
+    state.first_value = value
+    state.recent[0] = state.recent[1] = state.recent[2] = 0.0
+    state.memory[0] = state.memory[1] = 0.0
+    state.baseline = state.spread = state.noise = state.trough = 0.0
+    state.rising = False
+    state.run_breaths = 0
+
+
+@kernel
+def _filter(state: State, smoothing: Section, value: float) -> float:
+    """Return the breathing wave, and keep track of its spread and of the noise on it."""
+    if state.run_blocks == 0:
+        _start_run(state, value)
+    state.run_blocks += 1
+    value -= state.first_value
+    recent = state.recent
+    roughness = abs(value - 3 * recent[0] + 3 * recent[1] - recent[2]) / 3.57
+    recent[0], recent[1], recent[2] = value, recent[0], recent[1]
+    state.noise += _weight(state, NOISE_S) * (roughness - state.noise)
+
+    smooth, state.memory[0], state.memory[1] = step(
+        smoothing, value, state.memory[0], state.memory[1]
+    )
+    state.baseline += _weight(state, BASELINE_S) * (smooth - state.baseline)
+    wave: float = smooth - state.baseline
+    state.spread += _weight(state, SPREAD_S) * (abs(wave) - state.spread)
+    return wave
+
+
+@kernel
+def _weight(state: State, memory_s: float) -> float:
+    """Of the newest block in a running mean, which is a plain mean until its memory is full."""
+    weight: float = max(state.block_s / memory_s, 1 / state.run_blocks)
+    return weight
+
+
+@kernel
+def _has_peaked(state: State, wave: float) -> bool:
+    level = abs(state.first_value) + abs(state.baseline)
+    turn = max(TURN_TO_SPREAD * state.spread, MIN_TURN_TO_LEVEL * level)
+    if not state.rising:
+        state.trough = min(state.trough, wave)
+        if wave <= state.trough + turn:
+            return False
+        state.rising, state.peak = True, -math.inf
+    if wave > state.peak:
+        delay_blocks = SMOOTHING_DELAY_S / state.block_s
+        state.peak = wave
+        state.peak_at = state.index - (delay_blocks + 0.5) * state.block_samples
+    state.rising = wave >= state.peak - turn
+    return not state.rising
+
+
+@kernel
+def _add_row(state: State, rows: Rows, count: int) -> None:
+    depth = state.peak - state.trough
+    clarity = (depth / state.noise - DEPTH_OF_NOISE) / (DEPTH_OF_BREATH - DEPTH_OF_NOISE)
+    clarity = min(max(clarity, 0.0), 1.0)
+    if state.run_breaths:
+        clarity *= min(depth, state.last_depth) / max(depth, state.last_depth)
+    state.last_at = max(state.peak_at, state.last_at)
+    rows[count, AT] = state.last_at
+    rows[count, KNOWN] = state.index
+    rows[count, CLARITY] = clarity
+    rows[count, AFTER_BREAK] = 1.0 if state.had_break else 0.0
+    state.last_depth = depth
+    state.run_breaths += 1
+    state.had_break = False

@@ -1,0 +1,97 @@
+"""Which of a file's channels or columns hold which signals, going by their names."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from physio_stream.errors import FileError
+from physio_stream.wire import SIGNALS
+
+BEATS = "beats"  # beat times, which a reader turns into `rr`
+FILE_SIGNALS = (*SIGNALS, BEATS)
+AXES = "xyz"
+
+_OTHER_LEADS = r"(ml|d)?(i|iii)|av[rlf]|(m?v|mcl|cm|cs|cc)\d?"
+_CONDUCTANCE = r"eda|gsr|sc|skinconductance|electrodermalactivity"
+# Patterns for a whole name, so that `ecg_quality` and `resp_rate` are no signals. The best first.
+_NAMES = {
+    "ecg": (r"(e[ck]g)?(ml|d)?ii", r"e[ck]g\d*", rf"(e[ck]g)?({_OTHER_LEADS})"),
+    "ppg": (r"(ppg|pleth|bvp)(green)?\d*", r"ppg(ir|red)"),
+    "rr": (r"(rri?|ibi|nni?|interbeat)(intervals?)?",),
+    "hr": (r"hr|heartrate|bpm", r"pulserate"),
+    "spo2": (r"s[pa]o2",),
+    "eda": (rf"(hand)?({_CONDUCTANCE})(hand)?",),
+    "eda_foot": (rf"foot({_CONDUCTANCE})|({_CONDUCTANCE})foot",),
+    "resp": (r"resp(iration)?\d*|rsp|breathing", r"thorax|abdomen"),
+    BEATS: (r"beattimes?",),
+}
+_AXIS = re.compile(r"(?:a|acc|accel|acceleration|accelerometer)?([xyz])|([xyz])acc(?:el)?")
+# Where a sensor sits and how its signal was treated do not change what it is.
+_QUALIFIERS = re.compile(
+    r"chest|wrist|finger|ear|belt|lead|raw|clean|filtered|signal|values?|low|noise"
+)
+_UNIT = r"[munp]?s|secs?|seconds?|msec|milliseconds?|[mu]?v|m?g|m/s\^?2|bpm|%|microsiemens"
+_BRACKETED_UNIT = re.compile(r"(.*?)\s*[\[(]([^\])]*)[\])]")
+_TRAILING_UNIT = re.compile(rf"(.+?)(?:[\s_/-]+in)?[\s_/-]+({_UNIT})")
+_UNIT_SPELLINGS = {"msec": "ms", "millisecond": "ms", "milliseconds": "ms", "1/min": "bpm"} | (
+    dict.fromkeys(("sec", "secs", "second", "seconds"), "s")
+)
+
+
+class Label(NamedTuple):
+    """A channel's name as lower-case words, and the unit that came with it."""
+
+    words: tuple[str, ...]
+    unit: str | None
+
+
+def parse_label(name: str) -> Label:
+    """`ECG [uV]` and `ecg_uv` both give the word `ecg` and the unit `uv`."""
+    text = name.strip().casefold().replace("μ", "u")
+    unit = None
+    if match := _BRACKETED_UNIT.fullmatch(text) or _TRAILING_UNIT.fullmatch(text):
+        text, unit = match[1], match[2].strip()
+        unit = _UNIT_SPELLINGS.get(unit, unit)
+    return Label(tuple(re.findall(r"[^\W_]+", text)), unit or None)
+
+
+def is_unit(text: str) -> bool:
+    return re.fullmatch(rf"[\[(]?({_UNIT})[\])]?", text.casefold().replace("μ", "u")) is not None
+
+
+def find_signals(names: Sequence[str]) -> dict[str, list[int]]:
+    """For each signal that the names show, its best channel; for `acc`, its three."""
+    stems = [
+        "".join(word for word in parse_label(name).words if not _QUALIFIERS.fullmatch(word))
+        for name in names
+    ]
+    found = {}
+    for signal, patterns in _NAMES.items():
+        fitting = [
+            index
+            for pattern in patterns
+            for index, stem in enumerate(stems)
+            if re.fullmatch(pattern, stem)
+        ]
+        if fitting:
+            found[signal] = fitting[:1]
+    axes = [match and (match[1] or match[2]) for match in map(_AXIS.fullmatch, stems)]
+    if all(axis in axes for axis in AXES):
+        found["acc"] = [axes.index(axis) for axis in AXES]
+    return found
+
+
+def keep_wanted(found: dict[str, list[int]], wanted: str | None) -> dict[str, list[int]]:
+    """Apply `--signal` to a file whose channels are named."""
+    if wanted is None:
+        return found
+    if wanted not in found:
+        options = " or ".join(f"--signal {signal}" for signal in found)
+        raise FileError(f"it holds no {wanted}; use {options}")
+    # Motion tells when the pulse is to be trusted.
+    kept = (wanted, "acc") if wanted == "ppg" else (wanted,)
+    return {signal: found[signal] for signal in kept if signal in found}
+
+
+def ask_for_signal(what_came: str) -> FileError:
+    return FileError(f"{what_came}; say what it holds with --signal ({', '.join(FILE_SIGNALS)})")

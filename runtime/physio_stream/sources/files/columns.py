@@ -1,0 +1,205 @@
+"""Columns of numbers: one to a line, or a delimited table with or without a header."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from physio_stream.errors import FileError
+from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import channels, stamps, tracks
+from physio_stream.sources.files.channels import BEATS
+from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
+from physio_stream.sources.files.table import Table, is_number, read_table
+from physio_stream.wire import SIGNALS
+
+READINGS = ("hr", "spo2")  # signals whose values may stand alone, without a rate
+ROW_COUNTERS = ("", "index", "sample", "samples", "n")
+
+
+def claims(path: Path) -> bool:
+    return path.exists() and not path.is_dir()
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    table = read_table(path.read_bytes())
+    if hints.signal == BEATS:
+        return _read_beats(table, hints)
+    time_columns = stamps.find_time_columns(table.names) or _unnamed_time_column(table, hints)
+    found = channels.find_signals(table.names)
+    if found:
+        found = channels.keep_wanted(found, hints.signal)
+    else:
+        found = _take_as_told(table, time_columns, hints.signal)
+    if BEATS in found:
+        return _read_beats(table, hints)
+    times = _read_times(table, time_columns, hints)
+    read_signal = partial(_read_signal, table, found, times)
+    return Recording(tracks.gather(found, hints, read_signal), times.start_s if times else None)
+
+
+def _width_of(signal: str | None) -> int:
+    return SIGNALS[signal].channels if signal in SIGNALS else 1
+
+
+def _unnamed_time_column(table: Table, hints: Hints) -> list[int]:
+    """Without a header, a first column too many is time if it rises as time does."""
+    if table.names or table.width != _width_of(hints.signal) + 1 or len(table.rows) < 2:
+        return []
+    if not is_number(table.cell(0, 0)):
+        return [0]
+    steps = np.diff(table.numbers(0))
+    return [0] if (steps >= 0).all() and np.mean(steps > 0) > 0.5 else []
+
+
+def _take_as_told(
+    table: Table, time_columns: list[int], signal: str | None
+) -> dict[str, list[int]]:
+    free = [
+        column
+        for column in range(table.width)
+        if column not in time_columns
+        and not (table.names and table.names[column].casefold() in ROW_COUNTERS)
+    ]
+    if table.width == 1:
+        free, time_columns[:] = [0], []
+    if signal is None:
+        names = ", ".join(table.names)[:120]
+        raise channels.ask_for_signal(
+            f"no signal is known by the names {names}" if names else "it has no column names"
+        )
+    if len(free) != _width_of(signal):
+        cause = (
+            f"{table.rows[0][:40]!r} has {len(free)} columns of values, and {signal} takes "
+            f"{_width_of(signal)}; name the columns in a header row, as in 'time,{signal}'"
+        )
+        if table.separator == "," and table.width == 2:
+            cause += f", or as '{signal}' alone if the commas are decimal marks"
+        raise table.fault(0, cause)
+    return {signal: free}
+
+
+def _read_times(table: Table, time_columns: list[int], hints: Hints) -> Stamps | None:
+    if not time_columns:
+        return None
+    times = stamps.read_stamps(table, time_columns[0])
+    for column in time_columns[1:]:
+        if times.start_s is None:
+            times = times._replace(start_s=stamps.read_start(table, column))
+    if times.unit_is_known or hints.rate_hz is None or len(table.rows) < 2:
+        return times
+    # `--rate` tells what a bare time column counts: seconds, a part of them, or samples.
+    steps = np.diff(times.times_s)
+    step = np.median(steps) or np.mean(steps)
+    if step == 1:
+        return times._replace(times_s=times.times_s / hints.rate_hz)
+    fitting = (s for s in (1.0, 1e-3, 1e-6, 1e-9) if 0.5 < step * s * hints.rate_hz < 2)
+    return times._replace(times_s=times.times_s * next(fitting, 1.0))
+
+
+def _describe(table: Table, columns: list[int]) -> tuple[str, str | None]:
+    """The columns' names for a person, and their unit if the header gives one."""
+    if not table.names:
+        return f"column {', '.join(str(column + 1) for column in columns)}", None
+    names = [table.names[column] for column in columns]
+    return f"column {', '.join(map(repr, names))}", channels.parse_label(names[0]).unit
+
+
+def _read_signal(
+    table: Table, found: dict[str, list[int]], times: Stamps | None, signal: str, hints: Hints
+) -> list[Track]:
+    origin, unit = _describe(table, found[signal])
+    columns = [table.numbers(column) for column in found[signal]]
+    values = columns[0] if len(columns) == 1 else np.column_stack(columns)
+    make = partial(tracks.make_track, signal, unit=unit, hints=hints, origin=origin)
+    if signal == "rr" and len(found) == 1 and hints.rate_hz is not None:
+        raise FileError("intervals have no rate, since each takes its own time; leave --rate out")
+    if times is None:
+        if signal == "rr":
+            return [make(values, None)]
+        return [make(values, _told_rate(table, signal, hints))]
+
+    # Beside a faster signal, a slower one fills only some of the rows.
+    present = np.isfinite(values).reshape(len(values), -1).any(axis=1)
+    times_s = times.times_s
+    if signal == "rr" or np.mean(present) <= 0.5:
+        values, times_s = values[present], times_s[present]
+    if signal == "rr" or not len(values):
+        return tracks.split_intervals(make(values, None), times_s)
+    if signal in READINGS and not _is_steady(times_s, signal):
+        return _single_readings(make(values, None), times_s)
+    rate_hz, runs = _timed_rate(times_s, hints if len(values) == len(present) else Hints())
+    try:
+        track = make(values, rate_hz)
+    except tracks.UnusableSignalError as error:
+        if times.unit_is_known or rate_hz >= SIGNALS[signal].min_rate_hz:
+            raise
+        advice = "if the time column is not in seconds, give --rate"
+        raise tracks.UnusableSignalError(f"{error}; {advice}") from error
+    return _split(track, rate_hz, runs)
+
+
+def _told_rate(table: Table, signal: str, hints: Hints) -> float:
+    if hints.rate_hz is None:
+        raise FileError(f"it has {signal} but no time column; give the rate in Hz with --rate")
+    if table.doubtful_line is not None:
+        raise FileError(
+            f"line {table.doubtful_line} is empty, and without a time column it may or may not "
+            "be a missing sample; write NaN there, or delete the line"
+        )
+    return hints.rate_hz
+
+
+def _timed_rate(times_s: Floats, hints: Hints) -> tuple[float, list[Run]]:
+    rate_hz, runs = stamps.find_runs(times_s)
+    if hints.rate_hz is not None and not tracks.rates_agree(rate_hz, hints.rate_hz):
+        raise FileError(
+            f"--rate {hints.rate_hz:g} contradicts the time column, which shows {rate_hz:.5g} Hz; "
+            "leave --rate out, or remove that column"
+        )
+    return rate_hz, runs
+
+
+def _is_steady(times_s: Floats, signal: str) -> bool:
+    steps_s = np.diff(times_s)
+    if not len(steps_s) or (typical_s := np.median(steps_s)) < 1 / SIGNALS[signal].max_rate_hz:
+        return False
+    steps = steps_s / typical_s
+    return bool(((np.abs(steps - 1) < 0.1) | (steps > stamps.ROUGH_HOLE_STEPS)).all())
+
+
+def _single_readings(track: Track, times_s: Floats) -> list[Track]:
+    """A track for each reading; where they crowd, as beside an ECG, only as many as a hub takes."""
+    rows = np.flatnonzero(np.isfinite(track.values))
+    slots = np.floor(times_s[rows] * SIGNALS[track.signal].max_rate_hz)
+    return [
+        replace(track, values=track.values[row : row + 1], offset_s=float(times_s[row]))
+        for row in rows[np.unique(slots, return_index=True)[1]]
+    ]
+
+
+def _split(track: Track, rate_hz: float, runs: list[Run]) -> list[Track]:
+    pieces = []
+    free_s = 0.0
+    for run in runs:
+        offset_s = max(run.offset_s, free_s)
+        pieces.append(replace(track, values=track.values[run.rows], offset_s=offset_s))
+        free_s = offset_s + len(pieces[-1].values) / rate_hz
+    return pieces
+
+
+def _read_beats(table: Table, hints: Hints) -> Recording:
+    found = channels.find_signals(table.names)
+    (column,) = (found if BEATS in found else _take_as_told(table, [], BEATS))[BEATS]
+    origin, stated_unit = _describe(table, [column])
+    unit = (hints.unit or stated_unit or "s").casefold()
+    if unit not in SECONDS_PER_UNIT:
+        raise FileError(f"beat times cannot be in {unit!r}; use --unit s or --unit ms")
+    times = table.numbers(column)
+    stamps.check_order(table, column, times)
+    times_s = times / hints.rate_hz if hints.rate_hz else times * SECONDS_PER_UNIT[unit]
+    if stamps.UNIX_RANGE_S[0] <= times_s[0] <= stamps.UNIX_RANGE_S[1]:
+        return Recording([tracks.track_of_beats(times_s - times_s[0], origin)], float(times_s[0]))
+    return Recording([tracks.track_of_beats(times_s, origin)])

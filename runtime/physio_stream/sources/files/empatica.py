@@ -1,0 +1,136 @@
+"""Empatica E4 sessions: a folder, its zip, or one of its files.
+
+A signal's file has its start time on the first line, its rate on the second, and then the samples.
+IBI.csv has no rate: each row is the time of a beat, and the interval that this beat ends.
+"""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from physio_stream.errors import FileError
+from physio_stream.sources.files import channels, stamps, tracks
+from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.table import Table, read_table
+from physio_stream.wire import MAX_TIME_S, SIGNALS
+
+FILES = {"bvp.csv": "ppg", "eda.csv": "eda", "acc.csv": "acc", "ibi.csv": "rr", "hr.csv": "hr"}
+DERIVED_FROM_PULSE = ("rr", "hr")
+COUNTS_PER_G = 64
+
+# A start time, then "IBI", the start time again, or a line that holds only a rate.
+_MOMENT = r"(\d{10}([.,]\d*)?|\d{4}-\d\d-\d\d[ T][\d:.]+Z?)"
+_OPENING = re.compile(
+    rf'\W*(?P<start>{_MOMENT})([,;\t" ]+(IBI|(?P=start))|[,;\t" ]*[\r\n]+"?\d\d?([.,]0*)?\b)',
+    re.IGNORECASE,
+)
+_OPENING_BYTES = 200
+
+
+def claims(path: Path) -> bool:
+    if path.is_dir():
+        return any(file.name.lower() in FILES for file in path.iterdir())
+    if not path.is_file():
+        return False
+    if path.suffix.lower() == ".zip":
+        return True
+    with path.open("rb") as file:
+        return _OPENING.match(file.read(_OPENING_BYTES).decode(errors="ignore")) is not None
+
+
+def read(path: Path, hints: Hints) -> Recording:
+    if path.is_dir():
+        names = [file.name for file in path.iterdir()]
+        return _read_session(_find_files(names), lambda name: (path / name).read_bytes(), hints)
+    if path.suffix.lower() != ".zip":
+        signal = FILES.get(path.name.lower(), hints.signal)
+        if signal not in FILES.values():
+            raise FileError(
+                "this is an Empatica E4 file, but not named as one that is used; "
+                f"say what it holds with --signal ({', '.join(FILES.values())})"
+            )
+        return _read_session({str(signal): path.name}, lambda _: path.read_bytes(), hints)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read_session(_find_files(archive.namelist()), archive.read, hints)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise FileError(f"the zip is damaged, cut short or locked: {error}") from error
+
+
+def _find_files(names: list[str]) -> dict[str, str]:
+    found = {}
+    for file, signal in FILES.items():
+        fitting = [name for name in names if PurePosixPath(name).name.lower() == file]
+        if len(fitting) > 1:
+            raise FileError(f"it holds {len(fitting)} sessions; unpack it and name one")
+        if fitting:
+            found[signal] = fitting[0]
+    if not found:
+        raise FileError("it holds no Empatica E4 session; unpack it and name a file")
+    return found
+
+
+def _read_session(files: dict[str, str], load: Callable[[str], bytes], hints: Hints) -> Recording:
+    signals = list(channels.keep_wanted({signal: [] for signal in files}, hints.signal))
+    if hints.signal is None and "ppg" in signals:
+        signals = [signal for signal in signals if signal not in DERIVED_FROM_PULSE]
+    starts_s: dict[str, float] = {}
+
+    def read_signal(signal: str, hints: Hints) -> list[Track]:
+        name = files[signal]
+        try:
+            starts_s[signal], table = _open(load(name))
+            if signal == "rr":
+                return _read_intervals(table, hints)
+            return [_read_samples(signal, table, hints, name)]
+        except FileError as error:
+            raise type(error)(f"{name}: {str(error).removeprefix(f'{name}: ')}") from error
+
+    found = tracks.gather(signals, hints, read_signal)
+    start_s = min(starts_s[track.signal] for track in found)
+    return Recording(
+        [replace(t, offset_s=t.offset_s + (starts_s[t.signal] - start_s)) for t in found], start_s
+    )
+
+
+def _open(content: bytes) -> tuple[float, Table]:
+    """The start time, and the table under it."""
+    opening = _OPENING.match(content[:_OPENING_BYTES].decode(errors="ignore"))
+    if len(content.strip().splitlines()[:3]) < 3 and (opening or not content.strip()):
+        raise tracks.UnusableSignalError("it holds no samples")
+    try:
+        start_s = stamps.parse_moment(opening["start"]) if opening else MAX_TIME_S
+    except ValueError:
+        start_s = MAX_TIME_S
+    if start_s >= MAX_TIME_S:
+        raise FileError("it does not open with a start time and a rate, as an E4 file does")
+    # Blanked rather than cut, so that messages keep the file's line numbers.
+    return start_s, read_table(re.sub(rb"[^\r\n]*\d[^\r\n]*", b"", content, count=1))
+
+
+def _read_samples(signal: str, table: Table, hints: Hints, name: str) -> Track:
+    width = SIGNALS[signal].channels
+    if table.width != width or table.names:
+        raise table.fault(0, f"{signal} has {width} columns of numbers, not {table.width}")
+    if table.doubtful_line is not None:
+        raise FileError(f"line {table.doubtful_line} is empty; write NaN there, or delete it")
+    rows = np.column_stack([table.numbers(column) for column in range(width)])
+    rate_hz = float(rows[0, 0])
+    tracks.check_stated_rate(rate_hz, hints, signal)
+    if signal == "acc":
+        return tracks.make_track(signal, rows[1:] / COUNTS_PER_G, rate_hz, "g", hints, name)
+    unit = "uS" if signal == "eda" else None
+    return tracks.make_track(signal, rows[1:, 0], rate_hz, unit, hints, name)
+
+
+def _read_intervals(table: Table, hints: Hints) -> list[Track]:
+    ends_s, intervals_s = table.numbers(0), table.numbers(1)
+    stamps.check_order(table, 0, ends_s)
+    present = np.isfinite(intervals_s)
+    track = tracks.make_track("rr", intervals_s[present], None, "s", hints, "IBI.csv")
+    return tracks.split_intervals(track, ends_s[present], tracks.EXACT_HOLE_S)

@@ -1,0 +1,154 @@
+"""Time columns: their moments, the rate that they show, and the holes in them."""
+
+import math
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from physio_stream.errors import FileError
+from physio_stream.signals.stage import Floats
+from physio_stream.sources.files.channels import parse_label
+from physio_stream.sources.files.table import Table, is_number
+
+SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+UNIX_RANGE_S = (1e9, 4e9)  # 2001 to 2096
+DAY_S = 86400.0
+
+# In typical steps. Rounded or jittery stamps often step twice as far; exact ones only at a hole.
+HOLE_STEPS = 1.5
+ROUGH_HOLE_STEPS = 2.5
+ROUGH_SHARE = 0.02
+# How far stamps may stray from an even rate, beyond their rounding.
+MAX_JITTER_S = 0.05
+MAX_WANDER = 1e-3
+
+_TIME_NAME = re.compile(
+    r"(phone|sensor|unix|elapsed|utc|local)?"
+    r"(t|ts|time|timestamps?|datetime|seconds?|secs?|ms|millis)(utc|unix)?"
+)
+_TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)")
+
+
+class Stamps(NamedTuple):
+    """Each row's time from the first row's, which is `start_s` in Unix time if that is known."""
+
+    times_s: Floats
+    start_s: float | None
+    unit_is_known: bool = True
+
+
+class Run(NamedTuple):
+    """Evenly spaced rows."""
+
+    rows: slice
+    offset_s: float
+
+
+def find_time_columns(names: list[str]) -> list[int]:
+    """The best first: one with a unit is a sensor's own clock, and steadier than a phone's."""
+    labels = [parse_label(name) for name in names]
+    found = [i for i, label in enumerate(labels) if _TIME_NAME.fullmatch("".join(label.words))]
+    return sorted(found, key=lambda column: labels[column].unit not in SECONDS_PER_UNIT)
+
+
+def parse_moment(text: str) -> float:
+    """Unix time from a number of seconds or an ISO date, which is UTC unless it says otherwise."""
+    if is_number(text):
+        return float(text.replace(",", "."))
+    moment = datetime.fromisoformat(text.upper())
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def read_stamps(table: Table, column: int) -> Stamps:
+    first = table.cell(0, column)
+    if is_number(first):
+        unit = parse_label(table.names[column]).unit if table.names else None
+        stamps = _from_numbers(table.numbers(column), SECONDS_PER_UNIT.get(unit or ""))
+    else:
+        stamps = _from_text(table, column, has_date=not _TIME_OF_DAY.fullmatch(first))
+    check_order(table, column, stamps.times_s)
+    return stamps
+
+
+def check_order(table: Table, column: int, times: Floats) -> None:
+    if len(missing := np.flatnonzero(~np.isfinite(times))):
+        raise table.fault(missing[0], "the time is missing")
+    if len(backwards := np.flatnonzero(np.diff(times) < 0)):
+        before, after = (table.cell(backwards[0] + step, column) for step in (0, 1))
+        raise table.fault(backwards[0] + 1, f"time runs back, from {before} to {after}")
+
+
+def _from_numbers(values: Floats, unit_s: float | None) -> Stamps:
+    first = float(values[0])
+    elapsed = values - first if math.isfinite(first) else values
+    for scale in [unit_s] if unit_s else (1.0, 1e-3, 1e-6, 1e-9):
+        if UNIX_RANGE_S[0] <= first * scale <= UNIX_RANGE_S[1]:
+            return Stamps(elapsed * scale, first * scale)
+    return Stamps(elapsed * (unit_s or 1.0), None, unit_is_known=unit_s is not None)
+
+
+def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
+    parse = parse_moment if has_date else _parse_time_of_day
+    times_s = np.empty(len(table.rows))
+    for row, cell in enumerate(table.cells(column)):
+        try:
+            times_s[row] = parse(cell)
+        except (ValueError, OverflowError):
+            cause = f"{cell[:40]!r} is not a time in seconds, or in the form 2025-01-31 23:59:59"
+            raise table.fault(row, cause) from None
+    if has_date:
+        return Stamps(times_s - times_s[0], float(times_s[0]))
+    midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
+    return Stamps(times_s + midnights * DAY_S - times_s[0], None)
+
+
+def _parse_time_of_day(text: str) -> float:
+    match = _TIME_OF_DAY.fullmatch(text)
+    if match is None:
+        raise ValueError(text)
+    return 3600 * int(match[1]) + 60 * int(match[2]) + float(match[3].replace(",", "."))
+
+
+def find_runs(times_s: Floats) -> tuple[float, list[Run]]:
+    """The rate in Hz that stamps show, and the runs between their holes."""
+    steps_s = np.diff(times_s)
+    if not steps_s.any():
+        raise FileError("the time column never advances; remove it and give --rate")
+    typical_s = float(np.quantile(steps_s[steps_s > 0], 0.5, method="lower"))
+    steps = steps_s / typical_s
+    is_rough = np.mean((steps > HOLE_STEPS) & (steps <= ROUGH_HOLE_STEPS)) > ROUGH_SHARE
+    holes = np.flatnonzero(steps > (ROUGH_HOLE_STEPS if is_rough else HOLE_STEPS)) + 1
+    spans = [slice(first, stop) for first, stop in pairwise([0, *holes, len(times_s)])]
+    rate_hz = _fit_rate([times_s[span] for span in spans], typical_s)
+    return rate_hz, [Run(span, float(times_s[span.start])) for span in spans]
+
+
+def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:
+    """One least-squares slope through all runs, so that rounded stamps average out."""
+    times_s = np.concatenate([run - run.mean() for run in runs_s])
+    counts = np.concatenate([np.arange(len(run)) - (len(run) - 1) / 2 for run in runs_s])
+    period_s = float((counts * times_s).sum() / (counts * counts).sum())
+    stray_s = np.abs(times_s - counts * period_s).max()
+    reach = counts.max()
+    if stray_s > typical_step_s + MAX_JITTER_S + MAX_WANDER * reach * period_s:
+        raise FileError(
+            f"the time column strays {stray_s:.2g} s from an even rate; "
+            "if the samples are evenly spaced, remove it and give --rate"
+        )
+    whole_hz = max(1, round(1 / period_s))
+    if abs(period_s - 1 / whole_hz) * reach <= stray_s + 1e-9:
+        return float(whole_hz)
+    return 1 / period_s
+
+
+def read_start(table: Table, column: int) -> float | None:
+    """The Unix time of the first row, if this column tells it."""
+    first_row = replace(table, rows=table.rows[:1])
+    try:
+        return read_stamps(first_row, column).start_s
+    except FileError:
+        return None
