@@ -103,7 +103,8 @@ def _average(state: State, sample_us: float, rows: Rows, count: int) -> int:
 @kernel
 def _interpolate(state: State, sample_us: float, rows: Rows, count: int) -> int:
     position = state.index - state.run_start
-    while (at := state.run_rows * state.samples_per_row) <= position:
+    while state.run_rows * state.samples_per_row <= position:
+        at = state.run_rows * state.samples_per_row
         value_us = sample_us + (position - at) * (state.previous_sample_us - sample_us)
         _add_row(state, at, value_us, rows, count)
         count += 1
