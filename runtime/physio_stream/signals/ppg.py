@@ -14,6 +14,7 @@ from physio_stream.signals.stage import (
     AFTER_BREAK,
     AT,
     CLARITY,
+    CLEAR_BEAT,
     DETECTION_COLUMNS,
     KNOWN,
     Floats,
@@ -25,7 +26,7 @@ from physio_stream.signals.stage import (
 
 # Samples are averaged into frames, 25 to 60 a second, and only the frames' slope is kept.
 FRAME_RATE_HZ = 30.0
-SMOOTHING_HZ = 6.0
+SMOOTHING_HZ = 5.0
 TREND_HZ = 0.25
 RING = 256  # frames; a power of two, and over 4 s
 FLAT_S = 2.0  # a signal that stands still for this long is a break
@@ -44,20 +45,32 @@ SHORTEST_PATIENCE_S = 1.2
 DICROTIC_REACH_S = 0.9
 # The slope that a beat needs, as a share of the usual one, falls as the next beat comes due.
 EARLY_PHASE, EARLY_SHARE = 0.42, 0.7
-DUE_PHASE, DUE_SHARE = 0.7, 0.2
-FORERUNNER_SHARE = 0.5  # a bump this much smaller than what follows it is no beat
+DUE_PHASE, DUE_SHARE = 0.7, 0.12
+FORERUNNER_SHARE = 0.65  # a bump this much smaller than what follows it is no beat
 MAIN_WAVE_SHARE = 0.7  # weaker beats may be dicrotic waves, and must not teach the period
 UPSTROKE_FLOOR = 0.3
 RISE_MEMORY_BEATS = 32
 
 SHAPE_POINTS = 16
-SHAPE_STEP_S = 0.04
-SHAPE_BEFORE_S = 0.28
+SHAPE_STEP_S = 0.05
+SHAPE_BEFORE_S = 0.43
 TEMPLATE_WEIGHT = 0.15
 TWIN_LIKENESS = 0.97  # two beats this alike are no accident, whatever the template says
 LIKENESS_MEMORY = 0.3
-SIZE_PENALTY = 0.15
-UNCLEAR_LIKENESS = 0.6  # clarity rises from 0 here to 1 at a perfect match
+SIZE_PENALTY = 0.1
+MISMATCH_TOLERATED = 0.4  # clarity falls from 1 at a perfect match to 0 here
+
+# A pulse that has proved itself earns its blurred beats more tolerance, most of all on time.
+# Noise never proves itself, so it is held to the strict standard.
+PROVING_LIKENESS = 0.88
+PROVING_RUN = 5  # beats in a row that are alike and evenly spaced
+PROVING_WEIGHT = 0.3
+EVEN_SHARE = 0.15
+TRUSTED = 0.25
+TRUST_MEMORY_S = 300.0
+TRUSTED_TOLERANCE = 0.9
+PUNCTUAL_TOLERANCE = 2.0
+PUNCTUAL_SHARE = 0.25  # of the period
 
 
 _STATE = np.dtype(
@@ -90,6 +103,10 @@ _STATE = np.dtype(
         ("period", "f8"),
         ("rise", "f8"),
         ("likeness", "f8"),
+        ("even_run", "i8"),
+        ("trust", "f8"),
+        ("proven_period", "f8"),
+        ("proven_strength", "f8"),
         ("after_break", "f8"),
         ("periods", "f8", 3),
         ("strengths", "f8", 3),
@@ -116,7 +133,7 @@ class PulseBeats:
         # A slope lies between two frames, and a frame is centred on its own first sample.
         state["delay_samples"] = smoothing_delay_s * rate_hz + frame_samples / 2
         state["last_beat"] = state["last_main_wave"] = -math.inf
-        state["period"] = state["periods"] = LONGEST_PERIOD_S * frame_hz
+        state["period"] = state["periods"] = state["proven_period"] = LONGEST_PERIOD_S * frame_hz
         self._beat_samples = int(REFRACTORY_S * frame_hz) * frame_samples
         self._waiting_beats = RING * frame_samples // self._beat_samples + 1
 
@@ -199,7 +216,7 @@ def _close_frame(state: State) -> None:
 def _restart(state: State) -> None:
     """Forget the signal, but not what this wearer's pulse looks like."""
     if state.flat_frames > FLAT_S * state.frame_hz:
-        state.polarity = state.skew = 0.0  # the sensor may come back anywhere
+        state.polarity = state.skew = state.trust = 0.0  # the sensor may come back anywhere
         state.blocks = 0
     state.origin = state.samples
     state.filled = state.frames = state.cursor = state.block_frames = state.flat_frames = 0
@@ -285,9 +302,14 @@ def _is_beat(state: State, frame: int) -> bool:
     if waited > min(patience, LONGEST_PERIOD_S * state.frame_hz) or state.beats == 0:
         # The usual size is unknown or out of date, so the neighbourhood stands in for it.
         reach = int(DICROTIC_REACH_S * state.frame_hz)
-        needed = MAIN_WAVE_SHARE * _steepest(state, frame - reach, state.frames)
+        usual = _steepest(state, frame - reach, state.frames)
+        if frame < reach and state.beats > 0:  # a break may have hidden this wave's main wave
+            usual = max(usual, _median(state.strengths))
+        needed = MAIN_WAVE_SHARE * usual
     else:
-        due = (waited / state.period - EARLY_PHASE) / (DUE_PHASE - EARLY_PHASE)
+        steady = state.trust > TRUSTED and state.likeness > 1 - MISMATCH_TOLERATED / 2
+        period = state.proven_period if steady else state.period
+        due = (waited / period - EARLY_PHASE) / (DUE_PHASE - EARLY_PHASE)
         share = EARLY_SHARE + (DUE_SHARE - EARLY_SHARE) * max(0.0, min(due, 1.0))
         needed = share * _median(state.strengths)
     look_ahead = int(LOOK_AHEAD_S * state.frame_hz)
@@ -304,7 +326,8 @@ def _write_beat(state: State, frame: int, rows: Rows, row: int) -> None:
     centre = _upstroke_centre(state, frame)
     if state.beats == 0:
         state.strengths[0] = state.strengths[1] = state.strengths[2] = strength
-    rows[row, CLARITY] = _clarity(state, centre, strength)
+    _cut_shape(state, centre)
+    rows[row, CLARITY] = _clarity(state, _match_template(state), frame - state.last_beat, strength)
     _learn_rhythm(state, frame, strength)
     state.beats += 1
     state.rise += (_peak(state, frame) - centre - state.rise) / min(state.beats, RISE_MEMORY_BEATS)
@@ -380,9 +403,8 @@ def _cut_shape(state: State, centre: float) -> None:
 
 
 @kernel
-def _clarity(state: State, centre: float, strength: float) -> float:
-    """Compare a beat with the template of recent beats, and add it to the template."""
-    _cut_shape(state, centre)
+def _match_template(state: State) -> float:
+    """Correlate `shape` with the template of recent beats, and add it to the template."""
     match = power = twin = 0.0
     for point in range(SHAPE_POINTS):
         match += state.shape[point] * state.template[point]
@@ -395,9 +417,37 @@ def _clarity(state: State, centre: float, strength: float) -> float:
     for point in range(SHAPE_POINTS):
         state.template[point] += weight * (state.shape[point] - state.template[point])
         state.last_shape[point] = state.shape[point]
-    usual = _median(state.strengths)
-    likeness = max(0.0, likeness - SIZE_PENALTY * abs(strength - usual) / min(strength, usual))
+    return likeness
+
+
+@kernel
+def _misfit(strength: float, usual: float) -> float:
+    return abs(strength - usual) / min(strength, usual)
+
+
+@kernel
+def _clarity(state: State, likeness: float, period: float, strength: float) -> float:
+    """Weigh a beat's likeness with its size, its timing and the beats before it."""
+    misfit = _misfit(strength, _median(state.strengths))
+    if state.trust > 0:
+        misfit = min(misfit, _misfit(strength, state.proven_strength))
+    likeness = max(0.0, likeness - SIZE_PENALTY * misfit)
     # Noise resembles a pulse now and then, but not several times running.
     state.likeness += (likeness - state.likeness) * (LIKENESS_MEMORY if state.beats > 2 else 1.0)
     score: float = min(likeness, (likeness + state.likeness) / 2)
-    return max(0.0, min((score - UNCLEAR_LIKENESS) / (1 - UNCLEAR_LIKENESS), 1.0))
+
+    punctual = max(0.0, 1 - abs(period / state.proven_period - 1) / PUNCTUAL_SHARE)
+    if period < math.inf:
+        state.trust *= max(0.0, 1 - period / (TRUST_MEMORY_S * state.frame_hz))
+    leniency = 1 + state.trust * (TRUSTED_TOLERANCE + PUNCTUAL_TOLERANCE * punctual)
+    even = score > PROVING_LIKENESS and _misfit(period, state.period) < EVEN_SHARE
+    state.even_run = state.even_run + 1 if even else 0
+    if state.even_run >= (1 if state.trust > TRUSTED else PROVING_RUN):
+        state.trust += PROVING_WEIGHT * (1 - state.trust)
+        weight = PROVING_WEIGHT / state.trust
+        state.proven_period += weight * (period - state.proven_period)
+        state.proven_strength += weight * (strength - state.proven_strength)
+    mismatch = max(0.0, 1 - score) / MISMATCH_TOLERATED
+    # Trust can make a beat just clear, but no clearer.
+    lenient: float = min(1 - mismatch / leniency, CLEAR_BEAT)
+    return max(0.0, 1 - mismatch, lenient)
