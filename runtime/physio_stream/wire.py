@@ -3,11 +3,12 @@
 import json
 import math
 from array import array
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 
-from physio_stream.errors import PacketError
+from physio_stream.errors import PacketError, PhysioError
 
 DEFAULT_INPUT = "tcp://127.0.0.1:5555"
 DEFAULT_OUTPUT = "tcp://127.0.0.1:5556"
@@ -104,7 +105,13 @@ class _Sender(msgspec.Struct):
     wearer: str
 
 
-encode_packet = msgspec.msgpack.Encoder().encode
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "ndim"):
+        raise TypeError(f"a packet cannot hold a {type(value).__name__}")
+    return pack_array(value) if value.ndim else value.item()
+
+
+encode_packet = msgspec.msgpack.Encoder(enc_hook=_from_numpy).encode
 encode_estimate = msgspec.json.Encoder().encode
 decode_estimate = msgspec.json.Decoder(Estimate).decode
 _decode_msgpack = msgspec.msgpack.Decoder(Packet).decode
@@ -133,6 +140,14 @@ def decode_packet(frame: bytes) -> Packet:
         raise PacketError("malformed", message, _named_wearer(frame, is_msgpack)) from error
 
 
+def convert_packet(fields: Mapping[str, Any]) -> Packet:
+    """A packet from its fields, where numbers may also be NumPy's and `values` an array."""
+    try:
+        return decode_packet(encode_packet(dict(fields)))
+    except (TypeError, OverflowError) as error:
+        raise PacketError("malformed", f"not a valid packet: {error}") from error
+
+
 def _named_wearer(frame: bytes, is_msgpack: bool) -> str:
     try:
         codec = msgspec.msgpack if is_msgpack else msgspec.json
@@ -152,6 +167,16 @@ def check_wearer(name: str) -> None:
             "bad_wearer",
             f"a wearer's name is 1 to 64 printable characters without '/', not {name[:80]!r}",
         )
+
+
+def check_kinds(only: Iterable[str] | None) -> frozenset[str]:
+    """The kinds in `only`, which may also be one string such as "heart,stress"; None is all."""
+    if only is None:
+        return frozenset(KINDS)
+    kinds = frozenset(map(str.strip, only.split(",")) if isinstance(only, str) else only)
+    if unknown := kinds.difference(KINDS):
+        raise PhysioError(f"unknown kind {min(unknown)!r}; use any of {', '.join(KINDS)}")
+    return kinds
 
 
 def check_signal(signal: str, rate_hz: float | None, unit: str | None) -> float:
@@ -194,3 +219,9 @@ def pack_values(values: list[float | None]) -> bytes:
         return array("f", values).tobytes()  # type: ignore[type-var]
     except TypeError:
         return array("f", [math.nan if value is None else value for value in values]).tobytes()
+
+
+def pack_array(values: Any) -> bytes:
+    import numpy as np
+
+    return np.asarray(values, "<f4").tobytes()

@@ -154,3 +154,10 @@ def _best_correlation(beats: Rows) -> float:
         if power:
             best = max(best, product / power)
     return best
+
+
+@kernel
+def judge_beats(log: Rows, start_s: float, end_s: float, known_s: float) -> tuple[float, bool]:
+    """The seconds of a window that normal intervals cover, and whether its rhythm is irregular."""
+    beats = window_of(log, start_s, end_s, known_s)
+    return variability(beats, False)[3], is_irregular(beats)

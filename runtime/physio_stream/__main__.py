@@ -1,0 +1,3 @@
+from physio_stream.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `physio-stream` command. Each command imports what it needs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from physio_stream.cli import files, live, models
+from physio_stream.cli.options import BAD_INPUT, report
+from physio_stream.errors import PhysioError
+
+app = typer.Typer(
+    help="Live heart, stress and sleep apnea estimates from wearable sensors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (
+    live.serve,
+    live.demo,
+    files.replay,
+    live.watch,
+    files.analyze,
+    files.beats,
+    models.models,
+    models.train,
+    models.export,
+):
+    app.command()(_command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    for package in ("physio_stream", "physio_training", "physio_export"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        app(prog_name="physio-stream")
+    except PhysioError as error:
+        report(error)
+        sys.exit(BAD_INPUT)

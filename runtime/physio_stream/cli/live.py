@@ -1,0 +1,125 @@
+"""Commands around a running hub: `serve`, `demo` and `watch`."""
+
+import logging
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from physio_stream import wire
+from physio_stream.cli import options
+from physio_stream.cli.options import ModeName
+
+if TYPE_CHECKING:
+    from physio_stream.hub import Hub
+
+_log = logging.getLogger(__name__)
+
+
+def serve(
+    input_address: options.Input = wire.DEFAULT_INPUT,
+    output_address: options.Output = wire.DEFAULT_OUTPUT,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where estimates are kept; by default, with your app data."),
+    ] = None,
+    models: options.Models = None,
+    mode: options.Mode = ModeName.auto,
+    only: options.Only = None,
+    config: options.Config = None,
+) -> None:
+    """Take live signals, and publish and store estimates."""
+    from platformdirs import user_data_path
+
+    folder = (data_dir or user_data_path("physio-stream")).expanduser()
+    with _hub(input_address, output_address, folder, models, mode, only) as (hub, stop):
+        hub.run(stop)
+
+
+def demo(
+    input_address: options.Input = wire.DEFAULT_INPUT,
+    output_address: options.Output = wire.DEFAULT_OUTPUT,
+    data_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the estimates; by default they are not.")
+    ] = None,
+    models: options.Models = None,
+) -> None:
+    """Serve three simulated wearers, and show their estimates."""
+    from physio_stream.cli.table import show
+    from physio_stream.client import subscribe
+    from physio_stream.demo import simulate
+
+    with (
+        tempfile.TemporaryDirectory(prefix="physio-stream-demo-") as scratch,
+        _hub(input_address, output_address, data_dir or Path(scratch), models) as (hub, stop),
+        subscribe(address=hub.output_address) as subscription,
+    ):
+        title = "Simulated wearers: these are not real people"
+        viewer = threading.Thread(target=show, args=(subscription, title, stop))
+        viewer.start()
+        threading.Thread(target=simulate, args=(hub.input_address,), daemon=True).start()
+        try:
+            hub.run(stop)
+        finally:
+            stop.set()
+            viewer.join()
+
+
+def watch(
+    wearer: Annotated[str | None, typer.Option(help="Show this wearer alone.")] = None,
+    json: options.Json = False,
+    address: Annotated[
+        str, typer.Option("--from", metavar="ADDRESS", help="The hub's output.")
+    ] = wire.DEFAULT_OUTPUT,
+) -> None:
+    """Show a hub's estimates as they come."""
+    from physio_stream.cli.table import show
+    from physio_stream.client import subscribe
+
+    with subscribe(wearer, address=address) as subscription:
+        if subscription.found_hub:
+            _log.info("watching %s", address)
+        else:
+            _log.info("waiting for a hub at %s; `physio-stream serve` starts one", address)
+        if not json:
+            show(subscription, address, _stop_on_signal())
+            return
+        for estimate in subscription:
+            sys.stdout.buffer.write(wire.encode_estimate(estimate) + b"\n")
+            sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _hub(
+    input_address: str,
+    output_address: str,
+    data_dir: Path,
+    models: Path | None,
+    mode: ModeName = ModeName.auto,
+    only: str | None = None,
+) -> Iterator[tuple["Hub", threading.Event]]:
+    from physio_stream.engine import Engine
+    from physio_stream.hub import Hub
+
+    engine = Engine(mode.value, only, models)
+    with Hub(engine, input_address, output_address, data_dir) as hub:
+        hub.warm_up()
+        stop = _stop_on_signal()
+        for model in engine.models:
+            _log.info("model %s runs on %s", model.id, model.provider)
+        _log.info("estimates are kept in %s", hub.store_path)
+        _log.info("ready: input %s, output %s", hub.input_address, hub.output_address)
+        yield hub, stop
+
+
+def _stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

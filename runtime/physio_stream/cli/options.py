@@ -1,0 +1,68 @@
+"""Options that several commands share."""
+
+import sys
+import tomllib
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from physio_stream.errors import HubError, PhysioError
+
+BAD_INPUT = 2
+
+
+class ModeName(StrEnum):
+    auto = "auto"
+    day = "day"
+    night = "night"
+
+
+def report(error: PhysioError) -> None:
+    print(f"error: {error}", file=sys.stderr)
+
+
+def _load_config(context: typer.Context, path: Path | None) -> None:
+    """Make a TOML file's settings the defaults of the command's options of the same names."""
+    if path is None:
+        return
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise HubError(f"cannot read the settings in {path}: {error}") from error
+    names = {option.opts[0].lstrip("-"): option.name for option in context.command.params}
+    del names["config"]
+    context.default_map = {}
+    for key, value in settings.items():
+        name = names.get(key.replace("_", "-"))
+        if name is None:
+            raise HubError(f"{path} has the unknown setting {key!r}; use {', '.join(names)}")
+        context.default_map[name] = (
+            ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        )
+
+
+Mode = Annotated[ModeName, typer.Option(help="Stress by day, apnea by night; auto means day.")]
+Only = Annotated[
+    str | None, typer.Option(metavar="KIND,KIND", help="Compute only these: heart,beat,stress,apnea.")
+]
+Models = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Models that outrank the shipped ones.")
+]
+Signal = Annotated[
+    str | None, typer.Option(help="What the file holds, or which of its signals to use.")
+]
+Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Where the file does not say.")]
+Unit = Annotated[str | None, typer.Option(help="Where the file does not say, such as s for rr.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object to a line.")]
+Input = Annotated[str, typer.Option("--input", metavar="ADDRESS", help="Where senders connect.")]
+Output = Annotated[
+    str, typer.Option("--output", metavar="ADDRESS", help="Where subscribers connect.")
+]
+Config = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE.toml", is_eager=True, callback=_load_config, help="Defaults for these options."
+    ),
+]

@@ -1,0 +1,86 @@
+"""The live table of `watch` and `demo`."""
+
+import threading
+import time
+from collections import deque
+
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from physio_stream.cli.words import clock, in_words
+from physio_stream.client import Subscription
+from physio_stream.wire import Estimate
+
+_STALE_S = {"heart": 30, "stress": 40, "apnea": 180}
+_COLUMNS = tuple(_STALE_S)
+_REDRAW_S = 0.25
+_NOTICES = 4
+_FRAME_LINES = 8 + _NOTICES
+
+
+class Board:
+    """The latest of each kind. One that is no longer renewed is cleared, not left to mislead."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._latest: dict[str, dict[str, tuple[Estimate, float]]] = {}
+        self._notices: deque[Estimate] = deque(maxlen=_NOTICES)
+
+    def update(self, estimate: Estimate, now_s: float) -> None:
+        if estimate.kind == "notice":
+            self._notices.append(estimate)
+        elif estimate.kind in _COLUMNS:
+            self._latest.setdefault(estimate.wearer, {})[estimate.kind] = (estimate, now_s)
+
+    def render(self, now_s: float, height: int) -> Group:
+        table = Table("wearer", "time", *_COLUMNS, box=box.SIMPLE_HEAD)
+        table.title = Text(self._title, "bold")
+        wearers = sorted(self._latest)
+        shown = wearers[: max(height - _FRAME_LINES, 1)]
+        for wearer in shown:
+            latest = self._latest[wearer]
+            end_s = max(estimate.end for estimate, _ in latest.values())
+            cells = [_cell(*latest[kind], now_s) if kind in latest else "" for kind in _COLUMNS]
+            table.add_row(Text(wearer), clock(end_s), *cells)
+        if not wearers:
+            table.caption = "no estimates yet"
+        elif len(wearers) > len(shown):
+            table.caption = f"and {len(wearers) - len(shown)} more; --wearer shows one"
+        else:
+            table.caption = "Percentages are probabilities. Ctrl-C stops."
+        return Group(table, *(Text(_line(notice), "dim") for notice in self._notices))
+
+
+def show(subscription: Subscription, title: str, stop: threading.Event) -> None:
+    """A table on a terminal, and otherwise a line for each estimate."""
+    console = Console()
+    if not console.is_terminal:
+        print(title, flush=True)
+        while not stop.is_set():
+            if estimate := subscription.receive(_REDRAW_S):
+                print(_line(estimate), flush=True)
+        return
+    board = Board(title)
+    with Live(console=console, auto_refresh=False) as live:
+        while not stop.is_set():
+            redraw_s = time.monotonic() + _REDRAW_S
+            while (now_s := time.monotonic()) < redraw_s:
+                if estimate := subscription.receive(redraw_s - now_s):
+                    board.update(estimate, now_s)
+            live.update(board.render(now_s, console.height), refresh=True)
+
+
+def _cell(estimate: Estimate, received_s: float, now_s: float) -> Text:
+    if estimate.reason:
+        return Text(in_words(estimate), "dim")
+    if now_s - received_s > _STALE_S[estimate.kind]:
+        return Text()
+    likely = (estimate.values or {}).get("probability", 0) >= 0.5
+    return Text(in_words(estimate), "bold yellow" if likely else "")
+
+
+def _line(estimate: Estimate) -> str:
+    return f"{clock(estimate.end)}  {estimate.wearer}  {estimate.kind}: {in_words(estimate)}"

@@ -1,0 +1,109 @@
+"""Packets in, estimates out, driven by the samples' own time."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from physio_stream import wire
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.predictions import PERIODS_S
+from physio_stream.engine.setup import Setup
+from physio_stream.engine.wearer import Wearer
+from physio_stream.errors import PacketError, PhysioError
+from physio_stream.models.model import Model, load_models
+
+MAX_WEARERS = 100_000
+SILENCE_S = 15.0
+_log = logging.getLogger(__name__)
+
+
+class Engine:
+    """The one code path behind `serve`, `analyze` and training.
+
+    `only` limits the kinds; notices are always given. `models` is a folder whose models outrank
+    the shipped ones, or the models themselves, best first.
+
+    >>> engine = Engine(only=["heart"])
+    >>> engine.feed({"wearer": "ana", "signal": "rr", "t": 0.8, "values": [800.0] * 15})
+    >>> [(estimate.end, estimate.reason or estimate.values) for estimate in engine.collect()]
+    [(5.0, 'warming_up'), (10.0, {'hr_bpm': 75.0, 'rejected_share': 0.0})]
+    """
+
+    def __init__(
+        self,
+        mode: wire.Mode = "auto",
+        only: Iterable[str] | None = None,
+        models: Path | str | Sequence[Model] | None = None,
+    ) -> None:
+        kinds = wire.check_kinds(only)
+        if mode not in wire.MODES:
+            raise PhysioError(f"unknown mode {mode!r}; use one of {', '.join(wire.MODES)}")
+        if models is None or isinstance(models, Path | str):
+            models = load_models(models) if kinds & PERIODS_S.keys() else []
+        self.kinds = kinds
+        self.models: Sequence[Model] = models
+        self._mode = mode
+        self._setup = Setup(kinds, models)
+        self._published: list[wire.Estimate] = []
+        self._wearers: dict[str, Wearer] = {}
+        self._nobody = Outlet("", self._published)
+        self._beats_wanted: set[str] = set()
+
+    def feed(
+        self, packet: bytes | wire.Packet | Mapping[str, Any], arrival_s: float | None = None
+    ) -> None:
+        """Take a frame, or a packet. A bad one raises nothing: it becomes a notice.
+
+        `arrival_s`, in Unix time, stamps packets without `t` and is what `expire` goes by.
+        """
+        wearer = None
+        try:
+            if isinstance(packet, bytes):
+                packet = wire.decode_packet(packet)
+            elif not isinstance(packet, wire.Packet):
+                packet = wire.convert_packet(packet)
+            wearer = self._wearers.get(packet.wearer) or self._admit(packet.wearer)
+            if packet.event is None:
+                wearer.take_samples(packet, arrival_s)
+            else:
+                wearer.take_event(packet, arrival_s)
+        except PacketError as error:
+            if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
+                wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
+            (wearer.outlet if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
+        except Exception:
+            if wearer is None:
+                raise
+            # A fault of ours in one wearer's state must not stop the others.
+            _log.exception("starting wearer %r afresh", wearer.outlet.wearer)
+            wearer.outlet.refuse("internal_error", "the hub failed on it; see its log", arrival_s)
+            wearer.abandon_run()
+
+    def collect(self) -> list[wire.Estimate]:
+        """Run the models on the windows that have closed, and hand over all new messages."""
+        self._setup.batches.run()
+        estimates = self._published.copy()
+        self._published.clear()
+        return estimates
+
+    def want_beats(self, wearer: str, wanted: bool = True) -> None:
+        """Start or stop a wearer's `beat` messages, which cost more than all others."""
+        (self._beats_wanted.add if wanted else self._beats_wanted.discard)(wearer)
+        if wearer in self._wearers:
+            self._wearers[wearer].want_beats(wanted)
+
+    def expire(self, now_s: float) -> None:
+        """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago."""
+        for wearer in self._wearers.values():
+            if wearer.heard_s is not None and now_s - wearer.heard_s >= SILENCE_S:
+                wearer.fall_silent()
+
+    def _admit(self, name: str) -> Wearer:
+        wire.check_wearer(name)
+        if len(self._wearers) >= MAX_WEARERS:
+            raise PacketError("too_large", f"a hub serves at most {MAX_WEARERS} wearers")
+        wearer = Wearer(self._setup, Outlet(name, self._published), self._mode)
+        wearer.want_beats(name in self._beats_wanted)
+        self._wearers[name] = wearer
+        return wearer

@@ -1,0 +1,205 @@
+"""Turn one window of a wearer's logs into a model's inputs."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from physio_stream.engine.products import Product
+from physio_stream.engine.schedule import LOOKAHEAD_S
+from physio_stream.engine.sensors import Sensors
+from physio_stream.engine.streams import Stream
+from physio_stream.errors import ModelError
+from physio_stream.features.baseline import Baseline, gather
+from physio_stream.features.catalog import FEATURES, FeatureGroup
+from physio_stream.features.heart import judge_beats
+from physio_stream.features.series import series
+from physio_stream.models.card import Card, FeatureInput, SeriesInput, Signal
+from physio_stream.models.model import Model
+from physio_stream.signals import intervals, skin
+from physio_stream.signals.stage import Floats, Samples, window_of
+
+# Pulses and R waves give different variability, so each has baselines of its own.
+Baselines: TypeAlias = dict[tuple[FeatureGroup, int, bool], Baseline]
+
+_GOOD_COVERAGE = 0.5
+_LEAST_BASELINE_WINDOWS = 3
+
+
+class _Layout(NamedTuple):
+    product: Product
+    column: int
+    row_rate_hz: float  # 0 for beats
+
+
+_LAYOUTS: dict[str, _Layout] = {
+    "beats": _Layout("beats", intervals.INTERVAL, 0.0),
+    "eda": _Layout("eda", skin.CONDUCTANCE, skin.ROW_RATE_HZ),
+    "eda_foot": _Layout("eda_foot", skin.CONDUCTANCE, skin.ROW_RATE_HZ),
+}
+
+
+class Source(NamedTuple):
+    """The best stream for a signal in a window, and the share of the window that it measured."""
+
+    stream: Stream
+    coverage: float
+    irregular: bool
+
+
+class Plan:
+    """A model's card, worked out once into what to compute and where to put it."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.card: Card = model.card
+        self.picks = {
+            spec.name: self._picks(spec) for spec in self.card.inputs if isinstance(spec, FeatureInput)
+        }
+        self.history_s = max(self.card.window_s, *(spec.window_s for spec in self.card.inputs))
+        self.baselined = {
+            (group, spec.window_s)
+            for spec in self.card.inputs
+            for group, picks in self.picks.get(spec.name, {}).items()
+            if (picks[:, 2] >= 0).any()
+        }
+        read = {spec.signal for spec in self.card.inputs if isinstance(spec, SeriesInput)}
+        read_by_features = {group.signal for groups in self.picks.values() for group in groups}
+        signals = {*self.card.signals, *read, *read_by_features}
+        if unknown := signals - _LAYOUTS.keys():
+            raise ModelError(f"model {model.id} reads {min(unknown)}, which this release cannot give")
+        self.products = {_LAYOUTS[signal].product for signal in signals}
+        self.needs = {_LAYOUTS[signal].product for signal in self.card.signals}
+
+    def _picks(self, spec: FeatureInput) -> dict[FeatureGroup, NDArray[np.int64]]:
+        picks: dict[FeatureGroup, list[tuple[int, int, int]]] = {}
+        for slot, wanted in enumerate(spec.features):
+            name, relative, percent = wanted.partition("@")
+            if name not in FEATURES or (relative and not (percent.isdecimal() and len(percent) < 3)):
+                raise ModelError(
+                    f"model {self.model.id} asks for {wanted!r}, which is no feature of this release"
+                )
+            group, index = FEATURES[name]
+            picks.setdefault(group, []).append((slot, index, int(percent) if relative else -1))
+        return {group: np.array(rows, np.int64) for group, rows in picks.items()}
+
+
+class Window:
+    """What one wearer's logs hold for one estimate. Each thing is computed once, when asked for."""
+
+    def __init__(self, sensors: Sensors, baselines: Baselines, end_s: float, span_s: int) -> None:
+        self._sensors, self._baselines = sensors, baselines
+        self._end_s, self._span_s = end_s, span_s
+        self._sources: dict[str, Source | None] = {}
+        self._features: dict[tuple[FeatureGroup, int, float], Floats] = {}
+        self._taught: set[tuple[FeatureGroup, int]] = set()
+
+    def source(self, signal: str) -> Source | None:
+        if signal not in self._sources:
+            best = None
+            for stream in self._sensors.making.get(_LAYOUTS[signal].product, ()):
+                source = self._judge(stream, _LAYOUTS[signal])
+                if best is None or source.coverage > best.coverage:
+                    best = source
+                if source.coverage >= _GOOD_COVERAGE or source.irregular:
+                    best = source
+                    break
+            self._sources[signal] = best
+        return self._sources[signal]
+
+    def objection(self, card: Card) -> str | None:
+        """Why the signals cannot serve this model now, or None if they can."""
+        for signal in card.signals:
+            if objection := self._objection(card, signal):
+                return objection
+        return None
+
+    def _objection(self, card: Card, signal: Signal) -> str | None:
+        source = self.source(signal)
+        if source is None or source.stream.first_s >= self._end_s:
+            return "no_signal"
+        stream = source.stream
+        if stream.fault:
+            return stream.fault
+        if self._end_s - stream.first_s < self._span_s:
+            return "warming_up"
+        if source.irregular:
+            return "irregular_rhythm"
+        if source.coverage < card.least_coverage:
+            present_s = stream.present_s(self._end_s - self._span_s, self._end_s)
+            return "gap" if present_s < _GOOD_COVERAGE * self._span_s else "poor_signal"
+        return None
+
+    def is_warm(self, plan: Plan) -> bool:
+        for signal in plan.card.signals:
+            source = self.source(signal)
+            if source is None or self._end_s - source.stream.first_s < plan.card.warm_up_s:
+                return False
+        return all(
+            self._baseline(group, window_s).windows >= _LEAST_BASELINE_WINDOWS
+            for group, window_s in plan.baselined
+            if group.signal in plan.card.signals
+        )
+
+    def teach_baselines(self, plan: Plan) -> None:
+        for group, window_s in plan.baselined - self._taught:
+            self._baseline(group, window_s).learn(self._group(group, window_s, self._end_s))
+        self._taught |= plan.baselined
+
+    def inputs(self, plan: Plan) -> list[Samples]:
+        end_s = self._end_s + plan.card.lookahead_s
+        inputs = []
+        for spec in plan.card.inputs:
+            if isinstance(spec, SeriesInput):
+                inputs.append(self._series(spec, end_s))
+                continue
+            values = np.empty(len(spec.features), np.float32)
+            for group, picks in plan.picks[spec.name].items():
+                centres = self._baseline(group, spec.window_s).centres
+                gather(self._group(group, spec.window_s, end_s), centres, picks, values)
+            inputs.append(values)
+        return inputs
+
+    def _judge(self, stream: Stream, layout: _Layout) -> Source:
+        if stream.fault:
+            return Source(stream, 0.0, False)
+        rows = stream.logs[layout.product].rows
+        start_s, known_s = self._end_s - self._span_s, self._end_s + LOOKAHEAD_S
+        if layout.row_rate_hz:
+            count = len(window_of(rows, start_s, self._end_s, known_s))
+            return Source(stream, count / layout.row_rate_hz / self._span_s, False)
+        normal_s, irregular = judge_beats(rows, start_s, self._end_s, known_s)
+        # A pulse that jumps about is far more often a moving sensor than an irregular heart.
+        return Source(stream, normal_s / self._span_s, irregular and stream.signal != "ppg")
+
+    def _is_pulse(self, signal: str) -> bool:
+        source = self.source(signal)
+        return source is not None and source.stream.signal == "ppg"
+
+    def _baseline(self, group: FeatureGroup, window_s: int) -> Baseline:
+        key = (group, window_s, self._is_pulse(group.signal))
+        if key not in self._baselines:
+            self._baselines[key] = Baseline(len(group.names))
+        return self._baselines[key]
+
+    def _group(self, group: FeatureGroup, window_s: int, end_s: float) -> Floats:
+        key = (group, window_s, end_s)
+        if key not in self._features:
+            source = self.source(group.signal)
+            if source is None:
+                self._features[key] = np.full(len(group.names), np.nan)
+            else:
+                rows = source.stream.logs[_LAYOUTS[group.signal].product].rows
+                self._features[key] = group.compute(
+                    rows, end_s - window_s, end_s, end_s + LOOKAHEAD_S, self._is_pulse(group.signal)
+                )
+        return self._features[key]
+
+    def _series(self, spec: SeriesInput, end_s: float) -> Samples:
+        source, layout = self.source(spec.signal), _LAYOUTS[spec.signal]
+        if source is None:
+            return np.zeros((2, spec.steps), np.float32)
+        rows = source.stream.logs[layout.product].rows
+        reach_s = 1.5 / layout.row_rate_hz if layout.row_rate_hz else 0.0
+        known_s = end_s + LOOKAHEAD_S
+        return series(rows, layout.column, reach_s, end_s, known_s, spec.rate_hz, spec.steps)

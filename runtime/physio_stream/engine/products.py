@@ -1,0 +1,45 @@
+"""Which stages make what from each signal."""
+
+from collections.abc import Callable, Container
+from typing import Literal, NamedTuple, TypeAlias
+
+from physio_stream.engine.log import BeatLog, Log
+from physio_stream.signals import breathing, motion, pulse_wave, reported, skin
+from physio_stream.signals.ecg import EcgBeats
+from physio_stream.signals.ppg import PulseBeats
+from physio_stream.signals.stage import Stage
+
+Product: TypeAlias = Literal[
+    "beats", "pulse_wave", "rates", "eda", "eda_foot", "breaths", "motion"
+]
+
+
+class _Maker(NamedTuple):
+    product: Product
+    new_stage: Callable[[float], Stage]
+    columns: int = 0  # none for beats, which have a log of their own
+
+
+_MAKERS = {
+    "ecg": [_Maker("beats", EcgBeats)],
+    "ppg": [
+        _Maker("beats", PulseBeats),
+        _Maker("pulse_wave", pulse_wave.PulseWave, pulse_wave.COLUMNS),
+    ],
+    "rr": [_Maker("beats", lambda _: reported.ReportedBeats())],
+    "hr": [_Maker("rates", lambda _: reported.ReportedRates(), reported.RATE_COLUMNS)],
+    "eda": [_Maker("eda", skin.Skin, skin.COLUMNS)],
+    "eda_foot": [_Maker("eda_foot", skin.Skin, skin.COLUMNS)],
+    "resp": [_Maker("breaths", breathing.Breaths, breathing.COLUMNS)],
+    "acc": [_Maker("motion", motion.Motion, motion.COLUMNS)],
+}
+
+
+def new_stages(
+    signal: str, rate_hz: float, wanted: Container[Product]
+) -> dict[Product, tuple[Stage, Log]]:
+    return {
+        maker.product: (maker.new_stage(rate_hz), Log(maker.columns) if maker.columns else BeatLog())
+        for maker in _MAKERS.get(signal, ())
+        if maker.product in wanted
+    }

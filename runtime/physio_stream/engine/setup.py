@@ -1,0 +1,32 @@
+"""What all wearers of an engine share: the kinds to compute, and the models for them."""
+
+from collections.abc import Iterable, Sequence
+
+from physio_stream.engine.inference import Batches
+from physio_stream.engine.inputs import Plan
+from physio_stream.engine.predictions import BY_NIGHT, PERIODS_S, Task
+from physio_stream.engine.products import Product
+from physio_stream.features.heart import VARIABILITY_WINDOW_S
+from physio_stream.models.model import Model
+
+_HEART_PRODUCTS: set[Product] = {"beats", "pulse_wave", "rates", "breaths", "motion"}
+_SPARE_HISTORY_S = 30
+
+
+class Setup:
+    def __init__(self, kinds: Iterable[str], models: Sequence[Model]) -> None:
+        self.kinds = frozenset(kinds)
+        self.batches = Batches()
+        self.tasks = []
+        self.products: set[Product] = set()
+        self.history_s = VARIABILITY_WINDOW_S
+        if self.kinds & {"heart", "beat"}:
+            self.products |= _HEART_PRODUCTS
+        for kind, period_s in PERIODS_S.items():
+            plans = tuple(Plan(model) for model in models if model.card.task == kind)
+            if kind in self.kinds and plans:
+                self.tasks.append(Task(kind, period_s, kind in BY_NIGHT, plans))
+                self.products.update(["motion"], *(plan.products for plan in plans))
+                delay_s = max(plan.card.lookahead_s for plan in plans)
+                self.history_s = max(self.history_s, *(p.history_s + delay_s for p in plans))
+        self.history_s += _SPARE_HISTORY_S

@@ -1,0 +1,337 @@
+"""One signal of one device: packets in, a log of stage rows out.
+
+Samples wait as bytes until a window needs them. Stages give the same rows for any chunking, so
+this changes no result, and one call then serves many packets.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Container
+from operator import itemgetter
+
+import numpy as np
+
+from physio_stream import wire
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.products import Product, new_stages
+from physio_stream.engine.timeline import Placement, RateProbe, Timeline
+from physio_stream.errors import PacketError
+from physio_stream.signals.stage import Samples, kernel
+
+_BREAK = wire.pack_values([None])
+_BRIDGED_S = 0.25  # samples between two holes this close are of no use
+
+
+class Stream:
+    """Evenly spaced samples. Times are seconds since the run's origin.
+
+    `passed_s` is how far the stream has come, and `fault` a reason why its samples are not used.
+    """
+
+    def __init__(self, packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> None:
+        self.signal, self.device = packet.signal or "", packet.device
+        self.rate_hz, self.unit = packet.rate, packet.unit
+        self.scale = wire.check_signal(self.signal, packet.rate, packet.unit)
+        self.first_s = math.inf
+        self.passed_s = self.keep_from_s = -math.inf
+        self.fault: str | None = None
+        self.sensor_fault: str | None = None
+        stages = new_stages(self.signal, packet.rate or 1.0, wanted)
+        self.logs = {product: log for product, (_, log) in stages.items()}
+        self._stages = list(stages.values())
+        self.last_data = b""
+        self._outlet = outlet
+        self._tick_s = 1 / (packet.rate or 1.0)
+        self._channels = wire.SIGNALS[self.signal].channels
+        self._tick_bytes = self._channels * wire.SAMPLE_BYTES
+        self._timeline = Timeline(self._tick_s, math.nan, 0.0)
+        self._map = self._timeline.map
+        self._probe = RateProbe()
+        self._last_start_s = -math.inf
+        self._probed_s = math.nan
+        self._running = False
+        self._pending: list[bytes] = []
+        self._gaps: list[tuple[float, float]] = []
+
+    def measure(self, data: bytes) -> tuple[float, float]:
+        """Check a packet's values; return their ticks, and the seconds they begin before `t`."""
+        ticks, spare = divmod(len(data), self._tick_bytes)
+        if spare:
+            whole = "x, y, z triples" if self._channels == 3 else "float32 numbers"
+            raise PacketError("bad_values", f"{self.signal} values must be whole {whole}")
+        if ticks * self._tick_s > wire.MAX_PACKET_S:
+            raise PacketError("too_large", "a packet holds at most an hour of signal")
+        return ticks, 0.0
+
+    def span_s(self, ticks: float) -> float:
+        return ticks * self._tick_s
+
+    def extend(self, stamp_s: float, data: bytes) -> bool:
+        """Take a packet if it starts exactly where the last one ended."""
+        ticks, lead_s = self.measure(data)
+        if ticks and self._running and self._timeline.is_exact(stamp_s - lead_s):
+            self._append(stamp_s - lead_s, data, ticks)
+            return True
+        return False
+
+    def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
+        """Take any other packet, less what is repeated and what lies before `late_s`."""
+        ticks, _ = self.measure(data)
+        if not by_arrival and self._is_repeated(start_s, data, ticks):
+            self._outlet.dropped("duplicate", self.signal, len(data) // self._tick_bytes)
+            return
+        self._check_rate(start_s, by_arrival)
+        self.fault = self.sensor_fault or (
+            "rate_mismatch" if self._probe.stamped_per_declared else None
+        )
+        if self.fault:
+            self._skip(start_s, data, ticks)
+            return
+
+        placement = Placement.AFTER_GAP
+        if self._running:
+            placement = self._timeline.place(start_s, ticks, by_arrival)
+        if placement is Placement.CONTINUES and self.passed_s >= late_s:
+            if self._timeline.map is not self._map:
+                self.advance()
+                self._map = self._timeline.map
+            self._append(start_s, data, ticks)
+            return
+
+        self.interrupt()
+        self._last_start_s, self.last_data = start_s, data
+        if by_arrival:
+            start_s = max(start_s, self.passed_s)
+        kept_s, kept = self._from(max(late_s, self.passed_s), start_s, data)
+        if len(kept) < len(data):
+            code = "late" if late_s > self.passed_s else "duplicate"
+            self._outlet.dropped(code, self.signal, (len(data) - len(kept)) // self._tick_bytes)
+        if kept:
+            self._resume(kept_s, kept)
+
+    def interrupt(self) -> None:
+        """End the unbroken run, so that nothing is measured across what follows."""
+        if self._running:
+            self.advance()
+            self._running = False
+            self._run_stage(np.frombuffer(_BREAK * self._channels, np.float32))
+            self._timeline.add(self.measure(_BREAK * self._channels)[0])
+
+    def advance(self) -> None:
+        """Run the stage over the samples that wait."""
+        if not self._pending:
+            return
+        samples = np.frombuffer(b"".join(self._pending), np.float32)
+        self._pending.clear()
+        if _has_missing(samples):
+            self._note_missing(samples)
+        self._run_stage(samples)
+
+    def present_s(self, start_s: float, end_s: float) -> float:
+        """How much of a span has samples."""
+        present_s = min(end_s, self.passed_s) - max(start_s, self.first_s)
+        if self._gaps and self._gaps[-1][1] > start_s:
+            for index in range(self._first_gap_after(start_s), len(self._gaps)):
+                from_s, to_s = self._gaps[index]
+                if from_s >= end_s:
+                    break
+                present_s -= min(to_s, end_s) - max(from_s, start_s)
+        return present_s if present_s > 1e-6 else 0.0
+
+    def resumes_s(self, after_s: float) -> float:
+        """The first time from `after_s` on that has samples, or how far the stream has come."""
+        index = self._first_gap_after(after_s)
+        if index < len(self._gaps) and self._gaps[index][0] <= after_s:
+            return self._gaps[index][1]
+        return max(after_s, self.first_s)
+
+    def _first_gap_after(self, time_s: float) -> int:
+        return bisect_right(self._gaps, time_s, key=itemgetter(1))
+
+    def _append(self, start_s: float, data: bytes, ticks: float) -> None:
+        self._pending.append(data)
+        self._last_start_s, self.last_data = start_s, data
+        timeline = self._timeline
+        timeline.add(ticks)
+        self.passed_s = timeline.next_s
+
+    def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
+        if start_s > self._last_start_s:
+            return False
+        if start_s == self._last_start_s:
+            return data == self.last_data  # coarse stamps can be equal
+        return start_s + self.span_s(ticks) < self.passed_s + self._tick_s / 2
+
+    def _check_rate(self, start_s: float, by_arrival: bool) -> None:
+        if by_arrival or not self.last_data or not self.rate_hz:
+            return
+        if self._probed_s != self._last_start_s:
+            self._probe.forget()  # exact packets came between
+        self._probed_s = start_s
+        declared_s = self.span_s(len(self.last_data) // self._tick_bytes)
+        self._probe.observe(start_s - self._last_start_s, declared_s)
+        if ratio := self._probe.stamped_per_declared:
+            self._outlet.notice(
+                "rate_mismatch",
+                f"{self.signal} declares {self.rate_hz:g} Hz, but its time stamps show about "
+                f"{self.rate_hz / ratio:.4g} Hz; its samples are not used until the two agree",
+                about=self.signal,
+            )
+
+    def _skip(self, start_s: float, data: bytes, ticks: float) -> None:
+        self.interrupt()
+        self._last_start_s, self.last_data = start_s, data
+        if self.first_s == math.inf:
+            self.first_s = self.passed_s = start_s
+        if start_s > self.passed_s:
+            self._add_gap(self.passed_s, start_s)
+            self.passed_s = start_s
+
+    def _resume(self, start_s: float, data: bytes) -> None:
+        ticks, _ = self.measure(data)
+        if self.first_s == math.inf:
+            self.first_s = start_s
+            self._timeline = Timeline(self._tick_s, start_s, self._first_jitter_s(ticks))
+        else:
+            self._timeline.restart(start_s)
+            self._note_gap(self.passed_s, start_s)
+        self._map, self._running = self._timeline.map, True
+        self._append(start_s, data, ticks)
+
+    def _first_jitter_s(self, ticks: float) -> float:
+        # Small enough that one lost packet shows.
+        return min(max(self.span_s(ticks) / 5, 0.015), 0.1)
+
+    def _from(self, time_s: float, start_s: float, data: bytes) -> tuple[float, bytes]:
+        """The part of a packet from `time_s` on, and when that starts."""
+        skipped = math.ceil(max(time_s - start_s, 0.0) / self._tick_s - 1e-3)
+        return start_s + skipped * self._tick_s, data[skipped * self._tick_bytes :]
+
+    def _run_stage(self, samples: Samples) -> None:
+        if self.scale != 1.0:
+            with np.errstate(over="ignore"):
+                samples = samples * np.float32(self.scale)
+            samples.flags.writeable = False  # or numba compiles each stage a second time
+        for stage, log in self._stages:
+            log.append(stage.process(samples), self._map, self.keep_from_s)
+
+    def _note_missing(self, samples: Samples) -> None:
+        missing = np.flatnonzero(~np.isfinite(samples)) // self._channels
+        first_tick, first_s, tick_s, _ = self._map
+        ticks = missing + (self._timeline.ticks - len(samples) // self._channels - first_tick)
+        times_s = first_s + ticks * tick_s
+        edges = np.flatnonzero(np.diff(times_s) > _BRIDGED_S + tick_s)
+        for first, last in zip([0, *(edges + 1)], [*edges, -1], strict=True):
+            self._add_gap(float(times_s[first]), float(times_s[last]) + tick_s)
+
+    def _note_gap(self, from_s: float, to_s: float) -> None:
+        if to_s - from_s > self._tick_s / 2:
+            self._add_gap(from_s, to_s)
+            self._outlet.gap(self.signal, from_s, to_s)
+
+    def _add_gap(self, from_s: float, to_s: float) -> None:
+        del self._gaps[: self._first_gap_after(self.keep_from_s)]
+        if self._gaps and from_s - self._gaps[-1][1] < _BRIDGED_S:
+            from_s = self._gaps.pop()[0]
+        self._gaps.append((from_s, to_s))
+
+
+class IntervalStream(Stream):
+    """Beat intervals: a tick is a millisecond, and beat times are the intervals' running sum."""
+
+    _LEAST_MS = 10.0
+
+    def __init__(self, packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> None:
+        super().__init__(packet, outlet, wanted)
+        self._tick_s = 1e-3
+
+    def measure(self, data: bytes) -> tuple[float, float]:
+        if len(data) % wire.SAMPLE_BYTES:
+            raise PacketError("bad_values", "rr values must be whole float32 numbers")
+        intervals_ms = self._intervals_ms(data)
+        total_ms, longest_ms = sum(intervals_ms), max(intervals_ms, default=0.0)
+        if 0 < longest_ms < self._LEAST_MS:
+            raise PacketError(
+                "bad_unit",
+                "rr values under 10 ms cannot be beats; they look like seconds, so send "
+                'milliseconds or add "unit": "s"',
+            )
+        if self.scale > 1 and min(intervals_ms, default=0.0) > 2e5:
+            raise PacketError("bad_unit", "rr values declared in seconds look like milliseconds")
+        if total_ms > wire.MAX_PACKET_S * 1e3:
+            raise PacketError("too_large", "a packet holds at most an hour of intervals")
+        return total_ms, intervals_ms[0] / 1e3 if intervals_ms else 0.0
+
+    def _intervals_ms(self, data: bytes) -> list[float]:
+        """As the stage sees them: a missing interval takes no time."""
+        values = memoryview(data).cast("f")
+        if self.scale != 1.0:
+            values = memoryview(wire.pack_values([x * self.scale for x in values])).cast("f")
+        return [x if 0 < x < math.inf else 0.0 for x in values]
+
+    def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
+        # Stamps are often coarser than beats, so a packet may seem to start before the last one.
+        return start_s <= self._last_start_s and (
+            data == self.last_data or start_s < self._last_start_s - 1.0
+        ) and start_s + self.span_s(ticks) < self.passed_s + 1.0
+
+    def _first_jitter_s(self, ticks: float) -> float:
+        return 0.6  # straps notify about once a second, whenever the beats fell
+
+    def _from(self, time_s: float, start_s: float, data: bytes) -> tuple[float, bytes]:
+        for interval_ms in self._intervals_ms(data):
+            if start_s > time_s - 1e-3:
+                break
+            start_s, data = start_s + interval_ms / 1e3, data[wire.SAMPLE_BYTES :]
+        return start_s, data
+
+    def _run_stage(self, samples: Samples) -> None:
+        # An interval is what the device measured, however the clocks drift.
+        self._map = (*self._map[:3], self._tick_s)
+        super()._run_stage(samples)
+
+    def _note_missing(self, samples: Samples) -> None:
+        """A missing interval has no known length: the next stamp shows the gap."""
+
+
+class ReadingStream(Stream):
+    """Single readings without a rate, each at its own time."""
+
+    _HOLDS_S = 15.0
+
+    def measure(self, data: bytes) -> tuple[float, float]:
+        if len(data) > wire.SAMPLE_BYTES:
+            raise PacketError("bad_rate", f"{self.signal} with several values needs a rate, in Hz")
+        return super().measure(data)
+
+    def span_s(self, ticks: float) -> float:
+        return 0.0
+
+    def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
+        self.fault = self.sensor_fault
+        if start_s < max(late_s, self.passed_s):
+            self._outlet.dropped("late" if start_s < late_s else "duplicate", self.signal, 1)
+            return
+        if self.first_s == math.inf:
+            self.first_s = start_s
+        elif start_s - self.passed_s > self._HOLDS_S:
+            self._add_gap(self.passed_s, start_s)
+        self.passed_s = start_s + 1e-3
+        if not self.fault:
+            self._map = (self._timeline.ticks, start_s, 1.0, 1.0)
+            self._timeline.ticks += 1
+            self._run_stage(np.frombuffer(data, np.float32))
+
+
+def open_stream(packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> Stream:
+    if packet.signal == "rr":
+        return IntervalStream(packet, outlet, wanted)
+    return (ReadingStream if packet.rate is None else Stream)(packet, outlet, wanted)
+
+
+@kernel
+def _has_missing(samples: Samples) -> bool:
+    missing = 0
+    for index in range(len(samples)):
+        missing += not abs(samples[index]) < np.float32(np.inf)
+    return missing > 0

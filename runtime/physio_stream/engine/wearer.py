@@ -1,0 +1,269 @@
+"""One wearer's packets: route samples to their streams, carry out events, survive clock jumps."""
+
+import math
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from physio_stream import wire
+from physio_stream.engine.heart import BeatFeed
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.profile import Profile
+from physio_stream.engine.run import SKEW_S, Run
+from physio_stream.engine.setup import Setup
+from physio_stream.engine.streams import Stream, open_stream
+from physio_stream.errors import PacketError
+
+MAX_STREAMS = 32
+JUMP_S = 3600.0
+_JUMP_PACKETS = 3
+_JUMP_AGREEMENT_S = 600.0
+_MOST_HELD_BYTES = 4 * wire.MAX_PACKET_BYTES
+_MOST_HELD_PACKETS = 50_000
+_RATE_TOLERANCE = 0.01  # senders that measure their rate report it a little differently each time
+_LOW_BATTERY_PERCENT = 15
+_MAX_MARKER_LENGTH = 200
+_NO_STREAMS: dict[tuple[str, str | None], Stream] = {}
+
+_Value = TypeVar("_Value")
+
+
+class _Held(NamedTuple):
+    packet: wire.Packet
+    data: bytes
+    start_s: float  # Unix
+    end_s: float
+
+
+class Wearer:
+    def __init__(self, setup: Setup, outlet: Outlet, mode: wire.Mode) -> None:
+        self.outlet = outlet
+        self.heard_s: float | None = None  # when samples last arrived, until silence is reported
+        self._setup, self._profile = setup, Profile(mode)
+        self._run: Run | None = None
+        self._streams = _NO_STREAMS
+        self._sensor_states: dict[str, wire.SensorState] = {}
+        self._held: list[_Held] = []
+        self._held_bytes = 0
+        self._wants_beats = False
+
+    def take_samples(self, packet: wire.Packet, arrival_s: float | None) -> None:
+        values, stamp_s = packet.values, packet.t
+        if values is None:
+            raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
+        data = values if isinstance(values, bytes) else wire.pack_values(values)
+        stream = self._streams.get((packet.device, packet.signal))
+        run, outlet = self._run, self.outlet
+        if (
+            run is None
+            or stream is None
+            or stamp_s is None
+            or packet.rate != stream.rate_hz
+            or packet.unit != stream.unit
+            or stream.passed_s < run.late_s
+            or not stream.extend(stamp_s - run.origin_s, data)
+        ):
+            stream = self._take_unusual(packet, data, arrival_s)
+            run = self._run
+            if stream is None or run is None:
+                return
+        elif self._held:
+            self._drop_held()
+        self.heard_s = arrival_s
+        if stream.passed_s > outlet.latest_s:
+            outlet.latest_s = stream.passed_s
+        if outlet.latest_s > run.due_s:
+            run.close_due()
+        if run.beat_feed:
+            run.beat_feed.publish()
+
+    def take_event(self, packet: wire.Packet, arrival_s: float | None) -> None:
+        _check_stamp(packet.t)
+        time_s = self.outlet.origin_s + self.outlet.latest_s if packet.t is None else packet.t
+        shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - self.outlet.origin_s
+        if packet.event == "mode":
+            mode: wire.Mode = _value(packet, wire.Mode, "auto, day or night")
+            if self._profile.set_mode(mode, time_s):
+                self.outlet.announce("mode", f"the mode is now {mode}", shown_s)
+        elif packet.event == "end":
+            self.end()
+        elif packet.event == "sensor":
+            expected = "any of connected, contact and battery_percent"
+            self._update_sensor(packet.device, _value(packet, wire.SensorState, expected), shown_s)
+        elif packet.event == "marker":
+            name: str = _value(packet, str, "a name")
+            self.outlet.announce("marker", name[:_MAX_MARKER_LENGTH], shown_s)
+        elif packet.event == "baseline":
+            orders = Literal["reset", "freeze", "follow"]
+            self._profile.order_baseline(_value(packet, orders, "reset, freeze or follow"), time_s)
+        else:
+            raise PacketError(
+                "bad_event",
+                f"unknown event {str(packet.event)[:80]!r}; "
+                "use mode, end, sensor, marker or baseline",
+            )
+
+    def want_beats(self, wanted: bool) -> None:
+        self._wants_beats = wanted and "beat" in self._setup.kinds
+        run = self._run
+        if run is not None and self._wants_beats != (run.beat_feed is not None):
+            feed = BeatFeed(run.sensors, self.outlet, self.outlet.latest_s - 0.5)
+            run.beat_feed = feed if self._wants_beats else None
+
+    def fall_silent(self) -> None:
+        self.heard_s = None
+        if self._run is not None:
+            self._run.fall_silent()
+
+    def end(self) -> None:
+        self._drop_held()
+        if self._run is not None:
+            self._run.finish()
+            self.abandon_run()
+
+    def abandon_run(self) -> None:
+        self._profile.settle(self.outlet.origin_s + self.outlet.latest_s)
+        self._run, self._streams, self.heard_s = None, _NO_STREAMS, None
+        self.outlet.renew()
+
+    def _take_unusual(
+        self, packet: wire.Packet, data: bytes, arrival_s: float | None
+    ) -> Stream | None:
+        """Take a packet that does not simply continue its stream; None if nothing was taken."""
+        _check_stamp(packet.t)
+        stream = self._stream_for(packet)
+        ticks, lead_s = stream.measure(data)
+        if not data:
+            return None
+        span_s = stream.span_s(ticks)
+        latest_s = self.outlet.origin_s + self.outlet.latest_s
+        if packet.t is not None:
+            start_s = packet.t - lead_s
+        elif arrival_s is not None:
+            start_s = arrival_s - span_s
+        else:
+            start_s = self.outlet.origin_s + stream.passed_s if stream.last_data else latest_s
+            start_s = max(start_s, 0.0)
+        # Unstamped samples sent faster than they were taken run ahead of their arrival.
+        behind_s = latest_s - start_s if packet.t is not None or not stream.last_data else 0.0
+        if self._run is not None and max(start_s - latest_s, behind_s - span_s) > JUMP_S:
+            self._hold(_Held(packet, data, start_s, start_s + span_s), arrival_s)
+            return None
+        self._drop_held()
+        # A beat before a recording's first stamp must not move its origin back a minute.
+        self._accept(stream, data, start_s, packet.t is None, start_s + lead_s)
+        return stream
+
+    def _accept(
+        self, stream: Stream, data: bytes, start_s: float, by_arrival: bool, stamp_s: float
+    ) -> None:
+        if self._run is None:
+            self._run = Run(self._setup, self.outlet, self._profile, stamp_s)
+            self._streams = self._run.sensors.streams
+            self.want_beats(self._wants_beats)
+        if self._streams.get((stream.device, stream.signal)) is not stream:
+            self._run.add(stream, stamp_s - self._run.origin_s)
+        stream.accept(start_s - self._run.origin_s, data, by_arrival, self._run.late_s)
+
+    def _stream_for(self, packet: wire.Packet) -> Stream:
+        """The packet's stream, or a new one that is not yet part of the run."""
+        stream = self._streams.get((packet.device, packet.signal))
+        if stream is not None:
+            if (packet.rate, packet.unit) == (stream.rate_hz, stream.unit):
+                return stream
+            scale = wire.check_signal(stream.signal, packet.rate, packet.unit)
+            rates_hz = (packet.rate or 0.0, stream.rate_hz or 0.0)
+            if scale == stream.scale and math.isclose(*rates_hz, rel_tol=_RATE_TOLERANCE):
+                return stream
+        elif len(self._streams) >= MAX_STREAMS:
+            raise PacketError("too_large", f"a wearer has at most {MAX_STREAMS} signals")
+        _check_device(packet.device)
+        stream = open_stream(packet, self.outlet, self._setup.products)
+        stream.sensor_fault = _sensor_fault(self._sensor_states.get(packet.device))
+        return stream
+
+    def _hold(self, held: _Held, arrival_s: float | None) -> None:
+        """Keep a packet from another time until enough others agree with it."""
+        if self._held and not (
+            self._held[0].start_s - SKEW_S
+            <= held.start_s
+            <= self._held[-1].end_s + _JUMP_AGREEMENT_S
+        ):
+            self._drop_held()
+        if self._held and self._held[-1] == held:
+            return  # a repeat is no second opinion
+        self._held.append(held)
+        self._held_bytes += len(held.data)
+        # One device with a wrong clock must not take the run from others that are still sending.
+        latest_s = self.outlet.latest_s
+        contested = any(
+            stream.device != held.packet.device and stream.passed_s > latest_s - SKEW_S
+            for stream in self._streams.values()
+        ) and (self._held_bytes < _MOST_HELD_BYTES and len(self._held) < _MOST_HELD_PACKETS)
+        lasted_s = held.start_s - self._held[0].start_s
+        if len(self._held) >= _JUMP_PACKETS and not (contested and lasted_s < SKEW_S):
+            self._jump(arrival_s)
+
+    def _jump(self, arrival_s: float | None) -> None:
+        held, self._held, self._held_bytes = self._held, [], 0
+        if held[0].start_s < self.outlet.origin_s + self.outlet.latest_s:
+            self.end()
+            self.take_samples(held.pop(0).packet, arrival_s)
+            self.outlet.notice("clock_reset", "the clock went back over an hour: a new run starts")
+        else:
+            self.outlet.latest_s = held[0].start_s - self.outlet.origin_s
+        for each in held:
+            self.take_samples(each.packet, arrival_s)
+
+    def _drop_held(self) -> None:
+        for packet, data, _, _ in self._held:
+            self.outlet.dropped("clock_jump", packet.signal or "", len(data) // wire.SAMPLE_BYTES)
+        self._held, self._held_bytes = [], 0
+
+    def _update_sensor(self, device: str, news: wire.SensorState, at_s: float) -> None:
+        _check_device(device)
+        if device not in self._sensor_states and len(self._sensor_states) >= MAX_STREAMS:
+            raise PacketError("too_large", f"a wearer has at most {MAX_STREAMS} devices")
+        state = self._sensor_states.setdefault(device, wire.SensorState(True, True, 100.0))
+        name = f"sensor {device}" if device else "the sensor"
+        if news.connected not in (None, state.connected):
+            state.connected = news.connected
+            code, words = ("sensor_back", "is back") if news.connected else ("sensor_lost", "is lost")
+            self.outlet.announce(code, f"{name} {words}", at_s)
+        if news.contact not in (None, state.contact):
+            state.contact = news.contact
+            code, words = ("contact", "is on") if news.contact else ("no_contact", "is off")
+            self.outlet.announce(code, f"{name} {words} the skin", at_s)
+        if news.battery_percent is not None:
+            if news.battery_percent <= _LOW_BATTERY_PERCENT < (state.battery_percent or 0.0):
+                message = f"{name} has {news.battery_percent:.0f}% battery left"
+                self.outlet.announce("low_battery", message, at_s)
+            state.battery_percent = news.battery_percent
+        for stream in self._streams.values():
+            if stream.device == device:
+                stream.sensor_fault = _sensor_fault(state)
+                if stream.sensor_fault:
+                    stream.interrupt()
+
+
+def _sensor_fault(state: wire.SensorState | None) -> str | None:
+    return "no_contact" if state is not None and not state.contact else None
+
+
+def _value(packet: wire.Packet, shape: object, expected: str) -> _Value:  # type: ignore[type-var]
+    try:
+        value: _Value = msgspec.convert(packet.value, shape)
+    except msgspec.ValidationError as error:
+        message = f"the value of a {packet.event} event is {expected}: {error}"
+        raise PacketError("bad_event", message) from error
+    return value
+
+
+def _check_stamp(stamp_s: float | None) -> None:
+    if stamp_s is not None and not abs(stamp_s) < wire.MAX_TIME_S:
+        raise PacketError("bad_time", "`t` is Unix time in seconds, not in ms or ns, and not NaN")
+
+
+def _check_device(device: str) -> None:
+    if len(device) > wire.MAX_NAME_LENGTH or not device.isprintable():
+        raise PacketError("malformed", "a device's name is at most 64 printable characters")

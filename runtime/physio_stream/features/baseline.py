@@ -1,0 +1,83 @@
+"""A wearer's usual values: running quantiles of each feature, in fixed memory, from the past only.
+
+Each feature keeps a sorted row of weighted centres. A new value joins as a centre of its own, and
+the lightest neighbouring pair is merged to make room.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from physio_stream.signals.stage import Floats, Samples, kernel
+
+_CENTRES = 40
+_VALUE, _WEIGHT = 0, 1
+_MEMORY_WINDOWS = 3 * 8640  # three days of windows 10 s apart
+
+
+class Baseline:
+    def __init__(self, features: int) -> None:
+        self.centres = np.zeros((features, 2, _CENTRES + 1))
+        self.windows = 0
+
+    def learn(self, values: Floats) -> None:
+        """Add one window's features; NaN is passed over."""
+        _learn(self.centres, values)
+        self.windows += 1
+
+
+@kernel
+def _learn(centres: Floats, values: Floats) -> None:
+    for feature in range(len(values)):
+        if np.isfinite(values[feature]):
+            _insert(centres[feature, _VALUE], centres[feature, _WEIGHT], values[feature])
+
+
+@kernel
+def _insert(values: Floats, weights: Floats, value: float) -> None:
+    count = 0
+    while weights[count]:
+        weights[count] *= 1 - 1 / _MEMORY_WINDOWS
+        count += 1
+    slot = count
+    while slot and values[slot - 1] > value:
+        values[slot], weights[slot] = values[slot - 1], weights[slot - 1]
+        slot -= 1
+    values[slot], weights[slot] = value, 1.0
+    if count < _CENTRES:
+        return
+    lightest, least = 0, np.inf
+    for left in range(_CENTRES):
+        if weights[left] + weights[left + 1] < least:
+            lightest, least = left, weights[left] + weights[left + 1]
+    values[lightest] += (values[lightest + 1] - values[lightest]) * weights[lightest + 1] / least
+    weights[lightest] = least
+    for slot in range(lightest + 1, _CENTRES):
+        values[slot], weights[slot] = values[slot + 1], weights[slot + 1]
+    weights[_CENTRES] = 0.0
+
+
+@kernel
+def quantile(centres: Floats, feature: int, share: float) -> float:
+    values, weights = centres[feature, _VALUE], centres[feature, _WEIGHT]
+    total = 0.0
+    for weight in weights:
+        total += weight
+    if not total:
+        return np.nan
+    # A centre stands in the middle of its weight.
+    left, slot = share * total - weights[0] / 2, 0
+    while left > 0 and weights[slot + 1]:
+        step = (weights[slot] + weights[slot + 1]) / 2
+        if left < step:
+            return float(values[slot] + (values[slot + 1] - values[slot]) * left / step)
+        left -= step
+        slot += 1
+    return float(values[slot])
+
+
+@kernel
+def gather(values: Floats, centres: Floats, picks: NDArray[np.int64], out: Samples) -> None:
+    """Fill `out` by rows of (its slot, a feature, a percentile of the baseline or -1 for now)."""
+    for row in range(len(picks)):
+        slot, feature, percent = picks[row, 0], picks[row, 1], picks[row, 2]
+        out[slot] = values[feature] if percent < 0 else quantile(centres, feature, percent / 100)

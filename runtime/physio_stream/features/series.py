@@ -1,0 +1,38 @@
+"""Logs on an even grid, for networks."""
+
+import numpy as np
+
+from physio_stream.signals.intervals import GRADE, INTERVAL, NORMAL
+from physio_stream.signals.stage import AT, Rows, Samples, kernel, window_of
+
+_MARGIN_S = 3.0  # rows this far outside a window still shape its ends
+
+
+@kernel
+def series(
+    log: Rows, column: int, reach_s: float, end_s: float, known_s: float, rate_hz: float, steps: int
+) -> Samples:
+    """[2, steps] that end at `end_s`: the column's values, and 1 where they were measured.
+
+    Values are joined by straight lines, and held before the first and after the last. A row
+    measures the `reach_s` before it; a reach of 0 reads a beat log, whose normal intervals measure
+    their own span.
+    """
+    grid = np.zeros((2, steps), np.float32)
+    first_s = end_s - (steps - 1) / rate_hz
+    rows = window_of(log, first_s - _MARGIN_S, end_s + _MARGIN_S, known_s)
+    step, last_s, last = 0, np.nan, 0.0
+    for row in range(len(rows)):
+        if not reach_s and rows[row, GRADE] != NORMAL:
+            continue
+        at_s, value = rows[row, AT] - first_s, rows[row, column]
+        measured_from_s = at_s - (reach_s or rows[row, INTERVAL])
+        slope = (value - last) / (at_s - last_s) if at_s > last_s else 0.0
+        while step < steps and step <= at_s * rate_hz:
+            grid[0, step] = value - slope * (at_s - step / rate_hz)
+            grid[1, step] = step >= measured_from_s * rate_hz
+            step += 1
+        last_s, last = at_s, value
+    for rest in range(step, steps):
+        grid[0, rest] = last
+    return grid

@@ -1,0 +1,94 @@
+"""The live hub: sockets and the store around one engine."""
+
+import gc
+import logging
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import zmq
+
+from physio_stream import wire
+from physio_stream.engine import Engine
+from physio_stream.sinks.store import Store
+from physio_stream.sinks.zeromq import Output
+from physio_stream.sockets import address_of, close_socket
+from physio_stream.sources import simulator
+from physio_stream.sources.files.recording import Recording
+from physio_stream.sources.playback import packets
+from physio_stream.sources.zeromq import Input
+
+_IDLE_WAIT_MS = 250
+_EXPIRE_EVERY_S = 0.5
+_FAREWELL_S = 1.0
+_log = logging.getLogger(__name__)
+
+
+class Hub:
+    """Listens from the start, so that early senders queue while the kernels compile."""
+
+    def __init__(
+        self, engine: Engine, input_address: str, output_address: str, data_dir: Path
+    ) -> None:
+        self._engine = engine
+        with ExitStack() as opened:
+            self._input = Input(input_address)
+            opened.callback(close_socket, self._input.socket)
+            self._output = Output(output_address)
+            opened.callback(close_socket, self._output.socket, _FAREWELL_S)
+            self._store = Store(data_dir)
+            opened.callback(self._store.close)
+            self._opened = opened.pop_all()
+        self.input_address = address_of(self._input.socket)
+        self.output_address = address_of(self._output.socket)
+        self.store_path = self._store.path
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel now, so that no wearer's first packet stalls the others."""
+        slow = threading.Timer(3, _log.info, ["compiling the signal code; later starts are quick"])
+        slow.daemon = True
+        slow.start()
+        seconds = 200.0
+        for kind in (simulator.chest_strap, simulator.wristband, simulator.sleeper):
+            self._rehearse(kind(seconds), "night" if kind is simulator.sleeper else "day")
+        slow.cancel()
+        # The collector would otherwise walk numba's many objects again and again.
+        gc.collect()
+        gc.freeze()
+
+    def _rehearse(self, recording: Recording, mode: wire.Mode) -> None:
+        engine = Engine(mode, self._engine.kinds, self._engine.models)
+        engine.want_beats("rehearsal")
+        for _, packet in packets(recording, "rehearsal", 0.0, 5.0):
+            engine.feed(packet)
+        engine.collect()
+
+    def run(self, stop: threading.Event) -> None:
+        engine, feed = self._engine, self._engine.feed
+        poller = zmq.Poller()
+        poller.register(self._input.socket, zmq.POLLIN)
+        poller.register(self._output.socket, zmq.POLLIN)
+        expired_s = 0.0
+        while not stop.is_set():
+            ready = dict(poller.poll(_IDLE_WAIT_MS))
+            if self._output.socket in ready:
+                for wearer, wanted in self._output.beat_requests():
+                    engine.want_beats(wearer, wanted)
+            now_s = time.time()
+            for frame in self._input.frames():
+                feed(frame, now_s)
+            if abs(now_s - expired_s) > _EXPIRE_EVERY_S:
+                engine.expire(now_s)
+                expired_s = now_s
+            if estimates := engine.collect():
+                messages = list(map(wire.encode_estimate, estimates))
+                self._output.publish(estimates, messages)
+                self._store.add(estimates, messages)

@@ -1,0 +1,1 @@
+"""Model files: their cards, loading and inference."""

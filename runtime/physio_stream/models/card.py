@@ -1,0 +1,82 @@
+"""What a model file says of itself: enough for a hub to run it, and for a person to judge it."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+FORMAT_VERSION = 1
+METADATA_KEY = "physio_stream"
+OUTPUT_NAME = "probabilities"
+
+Task = Literal["stress", "apnea"]
+# "beats" stands for whichever of ecg, rr and ppg works best.
+Signal = Literal["beats", "ecg", "eda", "eda_foot", "resp"]
+_Window = Annotated[int, msgspec.Meta(ge=1, le=3600)]
+
+
+class FeatureInput(msgspec.Struct, tag="features", frozen=True):
+    """Float32 [batch, feature], NaN where one cannot be given.
+
+    `hr_mean_bpm` is that feature now; `hr_mean_bpm@50` is the wearer's median of it so far.
+    """
+
+    name: str
+    window_s: _Window
+    features: tuple[str, ...]
+
+
+class SeriesInput(msgspec.Struct, tag="series", frozen=True):
+    """Float32 [batch, 2, step]: a signal on an even grid, and 1 where it was measured, else 0."""
+
+    name: str
+    window_s: _Window
+    signal: Signal
+    rate_hz: Annotated[float, msgspec.Meta(gt=0, le=256)]
+
+    @property
+    def steps(self) -> int:
+        return round(self.window_s * self.rate_hz)
+
+
+class DataCredit(msgspec.Struct, frozen=True):
+    name: str
+    licence: str
+    citation: str
+    url: str
+
+
+class Score(msgspec.Struct, frozen=True, omit_defaults=True):
+    """`interval` is the 95% one from resampling people; `baselines` are on the same windows."""
+
+    data: str
+    split: str
+    metric: str
+    value: float
+    interval: tuple[float, float] | None = None
+    answered: float | None = None
+    baselines: dict[str, float] = {}
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    """The output is [batch, label], calibrated, with the calm or normal label first.
+
+    An estimate describes `window_s`, and every input ends `lookahead_s` after it. Each of `signals`
+    must be measured for `least_coverage` of that window, and have run for `warm_up_s`.
+    """
+
+    format: int = FORMAT_VERSION
+    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]{1,64}$")]
+    task: Task
+    priority: int
+    signals: Annotated[tuple[Signal, ...], msgspec.Meta(min_length=1)]
+    inputs: Annotated[tuple[FeatureInput | SeriesInput, ...], msgspec.Meta(min_length=1)]
+    labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=2)]
+    window_s: _Window = 60
+    lookahead_s: Annotated[int, msgspec.Meta(ge=0, le=55, multiple_of=5)] = 0
+    warm_up_s: Annotated[int, msgspec.Meta(ge=0, le=3600)] = 120
+    least_coverage: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.3
+    method: str = ""
+    calibration: str = ""
+    data: tuple[DataCredit, ...] = ()
+    scores: tuple[Score, ...] = ()
+    limits: tuple[str, ...] = ()
