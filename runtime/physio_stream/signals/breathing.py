@@ -1,8 +1,8 @@
 """Breaths from a respiration belt or from chest impedance, in any unit and either polarity.
 
 A breath is a peak of the smoothed signal, known once the signal has fallen from it by about a third
-of the usual depth. Its clarity says how far it stands above the noise and how well it repeats the
-breath before it: drift has peaks too, but no two alike.
+of the usual depth. Its clarity says how far it stands above the noise, and how well it repeats the
+depth and length of the breath before it: drift has peaks too, but no two alike.
 """
 
 import math
@@ -29,18 +29,22 @@ SMOOTHING_HZ = 0.9  # above the fastest breathing, and under most heartbeats
 SMOOTHING_DELAY_S = math.sqrt(2) / (math.tau * SMOOTHING_HZ)
 BASELINE_S = 3.0
 SPREAD_S = 10.0
+USUAL_SPREAD_S = 60.0
 NOISE_S = 4.0
+DEAF_HZ = 0.7  # fast breathing, which the measure of noise must not hear
 TURN_TO_SPREAD = 1.0  # a sine's depth is pi times its spread
+TURN_TO_USUAL_SPREAD = 0.5  # keeps the heart's ripple in a pause from counting as breaths
 MIN_TURN_TO_LEVEL = 1e-6  # anything smaller is the rounding of float32
 
-# The ratios of depth to noise at which clarity starts to rise, and is full.
-DEPTH_OF_NOISE = 4.0
-DEPTH_OF_BREATH = 8.0
+# The ratios of depth to noise at which a peak starts to count, and at which it is fully clear.
+DEPTH_OF_NOISE = 3.0
+DEPTH_OF_BREATH = 6.0
 
 _STATE = np.dtype(
     [
         ("block_samples", "i8"),
         ("block_s", "f8"),
+        ("bend", "f8"),
         ("index", "i8"),
         ("block_filled", "i8"),
         ("block_sum", "f8"),
@@ -52,6 +56,7 @@ _STATE = np.dtype(
         ("memory", "f8", 2),
         ("baseline", "f8"),
         ("spread", "f8"),
+        ("usual_spread", "f8"),
         ("noise", "f8"),
         ("rising", "?"),
         ("trough", "f8"),
@@ -59,6 +64,7 @@ _STATE = np.dtype(
         ("peak_at", "f8"),
         ("last_at", "f8"),
         ("last_depth", "f8"),
+        ("last_period", "f8"),
         ("had_break", "?"),
     ],
     align=True,
@@ -74,6 +80,7 @@ class Breaths:
         self._states = np.zeros(1, _STATE)
         self._states["block_samples"] = self._block_samples
         self._states["block_s"] = self._block_samples / rate_hz
+        self._states["bend"] = 1 + 2 * np.cos(math.tau * DEAF_HZ * self._states["block_s"])
 
     def process(self, samples: Samples) -> Rows:
         # A breath takes at least a block to rise and a block to fall.
@@ -96,8 +103,7 @@ def _process(states: State, smoothing: Section, samples: Samples, rows: Rows) ->
             wave = _filter(state, smoothing, state.block_sum / state.block_samples)
             state.block_sum, state.block_filled = 0.0, 0
             if _has_peaked(state, wave):
-                _add_row(state, rows, count)
-                count += 1
+                count = _add_breath(state, rows, count)
                 state.trough = wave
         state.index += 1
     return count
@@ -108,7 +114,7 @@ def _start_run(state: State, value: float) -> None:
     state.first_value = value
     state.recent[0] = state.recent[1] = state.recent[2] = 0.0
     state.memory[0] = state.memory[1] = 0.0
-    state.baseline = state.spread = state.noise = state.trough = 0.0
+    state.baseline = state.spread = state.usual_spread = state.noise = state.trough = 0.0
     state.rising = False
     state.run_breaths = 0
 
@@ -120,10 +126,7 @@ def _filter(state: State, smoothing: Section, value: float) -> float:
         _start_run(state, value)
     state.run_blocks += 1
     value -= state.first_value
-    recent = state.recent
-    roughness = abs(value - 3 * recent[0] + 3 * recent[1] - recent[2]) / 3.57
-    recent[0], recent[1], recent[2] = value, recent[0], recent[1]
-    state.noise += _weight(state, NOISE_S) * (roughness - state.noise)
+    state.noise += _weight(state, NOISE_S) * (_roughness(state, value) - state.noise)
 
     smooth, state.memory[0], state.memory[1] = step(
         smoothing, value, state.memory[0], state.memory[1]
@@ -131,7 +134,17 @@ def _filter(state: State, smoothing: Section, value: float) -> float:
     state.baseline += _weight(state, BASELINE_S) * (smooth - state.baseline)
     wave: float = smooth - state.baseline
     state.spread += _weight(state, SPREAD_S) * (abs(wave) - state.spread)
+    state.usual_spread += _weight(state, USUAL_SPREAD_S) * (abs(wave) - state.usual_spread)
     return wave
+
+
+@kernel
+def _roughness(state: State, value: float) -> float:
+    """A third difference, bent to be deaf to fast breathing. Of white noise, its mean is sigma."""
+    recent, bend = state.recent, state.bend
+    difference = value - bend * (recent[0] - recent[1]) - recent[2]
+    recent[0], recent[1], recent[2] = value, recent[0], recent[1]
+    return float(abs(difference) / math.sqrt(4 * (1 + bend * bend) / math.pi))
 
 
 @kernel
@@ -144,7 +157,11 @@ def _weight(state: State, memory_s: float) -> float:
 @kernel
 def _has_peaked(state: State, wave: float) -> bool:
     level = abs(state.first_value) + abs(state.baseline)
-    turn = max(TURN_TO_SPREAD * state.spread, MIN_TURN_TO_LEVEL * level)
+    turn = max(
+        TURN_TO_SPREAD * state.spread,
+        TURN_TO_USUAL_SPREAD * state.usual_spread,
+        MIN_TURN_TO_LEVEL * level,
+    )
     if not state.rising:
         state.trough = min(state.trough, wave)
         if wave <= state.trough + turn:
@@ -159,17 +176,27 @@ def _has_peaked(state: State, wave: float) -> bool:
 
 
 @kernel
-def _add_row(state: State, rows: Rows, count: int) -> None:
+def _add_breath(state: State, rows: Rows, count: int) -> int:
     depth = state.peak - state.trough
-    clarity = (depth / state.noise - DEPTH_OF_NOISE) / (DEPTH_OF_BREATH - DEPTH_OF_NOISE)
-    clarity = min(max(clarity, 0.0), 1.0)
-    if state.run_breaths:
-        clarity *= min(depth, state.last_depth) / max(depth, state.last_depth)
-    state.last_at = max(state.peak_at, state.last_at)
-    rows[count, AT] = state.last_at
+    if depth <= DEPTH_OF_NOISE * state.noise:
+        return count
+    at = max(state.peak_at, state.last_at)
+    period = at - state.last_at
+    clarity = min((depth / state.noise - DEPTH_OF_NOISE) / (DEPTH_OF_BREATH - DEPTH_OF_NOISE), 1.0)
+    if state.run_breaths >= 1:
+        clarity *= _likeness(depth, state.last_depth)
+    if state.run_breaths >= 2:
+        clarity *= _likeness(period, state.last_period)
+    rows[count, AT] = at
     rows[count, KNOWN] = state.index
     rows[count, CLARITY] = clarity
     rows[count, AFTER_BREAK] = 1.0 if state.had_break else 0.0
-    state.last_depth = depth
+    state.last_at, state.last_depth, state.last_period = at, depth, period
     state.run_breaths += 1
     state.had_break = False
+    return count + 1
+
+
+@kernel
+def _likeness(first: float, second: float) -> float:
+    return min(first, second) / max(first, second) if first > 0 else 0.0

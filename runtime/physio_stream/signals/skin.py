@@ -33,6 +33,8 @@ MAX_FALL_SHARE = 0.5  # nor can skin dry by this much of it within one row
 RECENT_ROWS = 32
 MIN_RECENT_ROWS = 12
 MIN_RESPONSE_TO_NOISE = 8.0
+# Interpolated rows share their noise, so it is measured over longer steps, and less surely.
+INTERPOLATED_NOISE_MARGIN = 1.7
 # The mean size of the third difference of white noise with a standard deviation of 1.
 ROUGHNESS_OF_UNIT_NOISE = math.sqrt(20 * 2 / math.pi)
 
@@ -178,12 +180,11 @@ def _noise_us(state: State) -> float:
     """The noise's standard deviation, from third differences, which a response hardly moves."""
     if state.run_rows < MIN_RECENT_ROWS:
         return math.inf
-    # Interpolated neighbours share their noise.
-    lag = 1 if state.samples_per_row >= 1 else 2
+    lag, margin = (1, 1.0) if state.samples_per_row >= 1 else (2, INTERPOLATED_NOISE_MARGIN)
     count = min(state.run_rows + 1, RECENT_ROWS) - 3 * lag
     total_us = 0.0
     for ago in range(count):
         outer_us = _ago(state, ago) - _ago(state, ago + 3 * lag)
         inner_us = _ago(state, ago + lag) - _ago(state, ago + 2 * lag)
         total_us += abs(outer_us - 3 * inner_us)
-    return float(total_us / count / ROUGHNESS_OF_UNIT_NOISE)
+    return float(margin * total_us / count / ROUGHNESS_OF_UNIT_NOISE)

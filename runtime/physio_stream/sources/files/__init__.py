@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from physio_stream.errors import FileError
 from physio_stream.sources.files import columns, empatica, physionet
 from physio_stream.sources.files.channels import FILE_SIGNALS
@@ -26,7 +28,8 @@ def read_recording(path: Path, hints: Hints) -> Recording:
         _check_hints(hints)
         for claims, read in _FORMATS:
             if claims(path):
-                return _start_at_first_sample(read(path, hints))
+                with np.errstate(all="ignore"):  # infinities in a file are refused or left out
+                    return _start_at_first_sample(read(path, hints))
         if path.is_dir():
             raise FileError("this folder is not an Empatica E4 session; name a file in it")
         raise FileError("no such file")

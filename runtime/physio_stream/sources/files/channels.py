@@ -45,18 +45,25 @@ class Label(NamedTuple):
     unit: str | None
 
 
+def fold(text: str) -> str:
+    """One spelling for any letter case, and for both micro signs."""
+    return text.casefold().replace("μ", "u")
+
+
 def parse_label(name: str) -> Label:
     """`ECG [uV]` and `ecg_uv` both give the word `ecg` and the unit `uv`."""
-    text = name.strip().casefold().replace("μ", "u")
-    unit = None
-    if match := _BRACKETED_UNIT.fullmatch(text) or _TRAILING_UNIT.fullmatch(text):
-        text, unit = match[1], match[2].strip()
-        unit = _UNIT_SPELLINGS.get(unit, unit)
+    text = fold(name.strip())
+    unit = ""
+    # A name can end in two brackets, as `Resp (chest) [mV]` does.
+    for pattern in (_BRACKETED_UNIT, _BRACKETED_UNIT, _TRAILING_UNIT):
+        if match := pattern.fullmatch(text):
+            text, unit = match[1], unit or match[2].strip()
+    unit = _UNIT_SPELLINGS.get(unit, unit)
     return Label(tuple(re.findall(r"[^\W_]+", text)), unit or None)
 
 
 def is_unit(text: str) -> bool:
-    return re.fullmatch(rf"[\[(]?({_UNIT})[\])]?", text.casefold().replace("μ", "u")) is not None
+    return re.fullmatch(rf"[\[(]?({_UNIT}|-|a\.?u\.?|no_units)[\])]?", fold(text)) is not None
 
 
 def find_signals(names: Sequence[str]) -> dict[str, list[int]]:

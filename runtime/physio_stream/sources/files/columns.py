@@ -8,7 +8,7 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import channels, stamps, tracks
+from physio_stream.sources.files import channels, doubts, stamps, tracks
 from physio_stream.sources.files.channels import BEATS
 from physio_stream.sources.files.recording import Hints, Recording, Track
 from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
@@ -16,6 +16,9 @@ from physio_stream.sources.files.table import Table, is_number, read_table
 from physio_stream.wire import SIGNALS
 
 READINGS = ("hr", "spo2")  # signals whose values may stand alone, without a rate
+MIN_RISING_SHARE = 0.8
+STEADY_TOLERANCE = 0.1
+MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
 
@@ -27,7 +30,7 @@ def read(path: Path, hints: Hints) -> Recording:
     table = read_table(path.read_bytes())
     if hints.signal == BEATS:
         return _read_beats(table, hints)
-    time_columns = stamps.find_time_columns(table.names) or _unnamed_time_column(table, hints)
+    time_columns = _find_time_columns(table, hints)
     found = channels.find_signals(table.names)
     if found:
         found = channels.keep_wanted(found, hints.signal)
@@ -44,14 +47,18 @@ def _width_of(signal: str | None) -> int:
     return SIGNALS[signal].channels if signal in SIGNALS else 1
 
 
-def _unnamed_time_column(table: Table, hints: Hints) -> list[int]:
-    """Without a header, a first column too many is time if it rises as time does."""
-    if table.names or table.width != _width_of(hints.signal) + 1 or len(table.rows) < 2:
+def _find_time_columns(table: Table, hints: Hints) -> list[int]:
+    if table.width == 1:
+        return []
+    if table.names:
+        return stamps.find_time_columns(table.names)
+    # Without a header, a first column too many is time if it rises as time does.
+    if table.width != _width_of(hints.signal) + 1 or len(table.rows) < 2:
         return []
     if not is_number(table.cell(0, 0)):
         return [0]
     steps = np.diff(table.numbers(0))
-    return [0] if (steps >= 0).all() and np.mean(steps > 0) > 0.5 else []
+    return [0] if np.mean(steps > 0) > MIN_RISING_SHARE else []
 
 
 def _take_as_told(
@@ -63,8 +70,6 @@ def _take_as_told(
         if column not in time_columns
         and not (table.names and table.names[column].casefold() in ROW_COUNTERS)
     ]
-    if table.width == 1:
-        free, time_columns[:] = [0], []
     if signal is None:
         names = ", ".join(table.names)[:120]
         raise channels.ask_for_signal(
@@ -117,39 +122,53 @@ def _read_signal(
     if signal == "rr" and len(found) == 1 and hints.rate_hz is not None:
         raise FileError("intervals have no rate, since each takes its own time; leave --rate out")
     if times is None:
-        if signal == "rr":
-            return [make(values, None)]
-        return [make(values, _told_rate(table, signal, hints))]
+        return [make(values, None if signal == "rr" else _told_rate(table, signal, values, hints))]
 
     # Beside a faster signal, a slower one fills only some of the rows.
     present = np.isfinite(values).reshape(len(values), -1).any(axis=1)
-    times_s = times.times_s
-    if signal == "rr" or np.mean(present) <= 0.5:
-        values, times_s = values[present], times_s[present]
-    if signal == "rr" or not len(values):
-        return tracks.split_intervals(make(values, None), times_s)
-    if signal in READINGS and not _is_steady(times_s, signal):
-        return _single_readings(make(values, None), times_s)
-    rate_hz, runs = _timed_rate(times_s, hints if len(values) == len(present) else Hints())
+    is_sparse = 0 < 2 * present.sum() <= len(values)
+    if is_sparse:
+        values, times = values[present], times._replace(times_s=times.times_s[present])
+    if signal == "rr":
+        return _timed_intervals(make(values, None), times)
+    if signal in READINGS and not _is_steady(times.times_s, signal):
+        return _single_readings(make(values, None), times.times_s)
+    rate_hz, runs = _timed_rate(times.times_s, Hints() if is_sparse else hints)
     try:
-        track = make(values, rate_hz)
+        return _split(make(values, rate_hz), rate_hz, runs)
     except tracks.UnusableSignalError as error:
         if times.unit_is_known or rate_hz >= SIGNALS[signal].min_rate_hz:
             raise
         advice = "if the time column is not in seconds, give --rate"
         raise tracks.UnusableSignalError(f"{error}; {advice}") from error
-    return _split(track, rate_hz, runs)
 
 
-def _told_rate(table: Table, signal: str, hints: Hints) -> float:
+def _told_rate(table: Table, signal: str, values: Floats, hints: Hints) -> float:
     if hints.rate_hz is None:
-        raise FileError(f"it has {signal} but no time column; give the rate in Hz with --rate")
+        cause = f"it has {signal} but no time column; give the rate in Hz with --rate"
+        if signal == "ppg" and doubts.may_be_heart_rates(values):
+            cause += ", and --signal hr if these are heart rates in bpm"
+        raise FileError(cause)
     if table.doubtful_line is not None:
         raise FileError(
             f"line {table.doubtful_line} is empty, and without a time column it may or may not "
             "be a missing sample; write NaN there, or delete the line"
         )
     return hints.rate_hz
+
+
+def _timed_intervals(track: Track, times: Stamps) -> list[Track]:
+    ends_s = times.times_s
+    if not times.unit_is_known and len(ends_s) > 1:
+        counts_ms = np.median(np.diff(ends_s)) > np.nanmedian(track.values) / 2
+        ends_s = ends_s / 1e3 if counts_ms else ends_s
+    stamped_s, total_s = ends_s[-1] - ends_s[0], np.nansum(track.values[1:]) / 1e3
+    if stamped_s + tracks.ARRIVAL_HOLE_S < MIN_STAMPED_SHARE * total_s:
+        raise tracks.UnusableSignalError(
+            f"{track.origin} adds up to {total_s:.0f} s, but the time column spans "
+            f"{stamped_s:.3g} s; write times in seconds, or remove that column"
+        )
+    return tracks.split_intervals(track, ends_s)
 
 
 def _timed_rate(times_s: Floats, hints: Hints) -> tuple[float, list[Run]]:
@@ -167,7 +186,7 @@ def _is_steady(times_s: Floats, signal: str) -> bool:
     if not len(steps_s) or (typical_s := np.median(steps_s)) < 1 / SIGNALS[signal].max_rate_hz:
         return False
     steps = steps_s / typical_s
-    return bool(((np.abs(steps - 1) < 0.1) | (steps > stamps.ROUGH_HOLE_STEPS)).all())
+    return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > stamps.ROUGH_HOLE_STEPS)).all())
 
 
 def _single_readings(track: Track, times_s: Floats) -> list[Track]:

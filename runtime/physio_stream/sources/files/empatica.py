@@ -17,19 +17,23 @@ from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
 from physio_stream.sources.files.table import Table, read_table
-from physio_stream.wire import MAX_TIME_S, SIGNALS
+from physio_stream.wire import SIGNALS
 
 FILES = {"bvp.csv": "ppg", "eda.csv": "eda", "acc.csv": "acc", "ibi.csv": "rr", "hr.csv": "hr"}
 DERIVED_FROM_PULSE = ("rr", "hr")
 COUNTS_PER_G = 64
 
-# A start time, then "IBI", the start time again, or a line that holds only a rate.
-_MOMENT = r"(\d{10}([.,]\d*)?|\d{4}-\d\d-\d\d[ T][\d:.]+Z?)"
+_MOMENT = r"(?:\d{10}(?:[.,]\d+)?|\d{4}-\d\d-\d\d[ T][\d:.]+Z?)"
+_GAP = r'[,;|\t" ]'
+# What follows the start time: in IBI.csv that name, or the time again above a beat; in the other
+# files the time again for each further column, above one of the E4's rates.
+_OF_BEATS = rf"{_GAP}+(?:IBI|(?P=start)(?=\s+\d{{1,6}}\.\d+,\d\.|\s*\Z))"
+_OF_SAMPLES = rf'(?:{_GAP}+{_MOMENT})*{_GAP}*(?=[\r\n]\W*(?:1|4|32|64)(?:[.,]0+)?[,;|\s"])'
 _OPENING = re.compile(
-    rf'\W*(?P<start>{_MOMENT})([,;\t" ]+(IBI|(?P=start))|[,;\t" ]*[\r\n]+"?\d\d?([.,]0*)?\b)',
-    re.IGNORECASE,
+    rf'(?:^|(?<=\r))[\ufeff" ]*(?P<start>{_MOMENT})(?:{_OF_BEATS}|{_OF_SAMPLES})',
+    re.IGNORECASE | re.MULTILINE,
 )
-_OPENING_BYTES = 200
+_OPENING_BYTES = 1000
 
 
 def claims(path: Path) -> bool:
@@ -40,7 +44,7 @@ def claims(path: Path) -> bool:
     if path.suffix.lower() == ".zip":
         return True
     with path.open("rb") as file:
-        return _OPENING.match(file.read(_OPENING_BYTES).decode(errors="ignore")) is not None
+        return _OPENING.search(file.read(_OPENING_BYTES).decode(errors="ignore")) is not None
 
 
 def read(path: Path, hints: Hints) -> Recording:
@@ -100,17 +104,18 @@ def _read_session(files: dict[str, str], load: Callable[[str], bytes], hints: Hi
 
 def _open(content: bytes) -> tuple[float, Table]:
     """The start time, and the table under it."""
-    opening = _OPENING.match(content[:_OPENING_BYTES].decode(errors="ignore"))
-    if len(content.strip().splitlines()[:3]) < 3 and (opening or not content.strip()):
+    opening = _OPENING.search(content[:_OPENING_BYTES].decode(errors="ignore"))
+    cut = len(opening.string[: opening.end()].encode()) if opening else 0
+    if not re.search(rb"\d", content[cut:]):
         raise tracks.UnusableSignalError("it holds no samples")
-    try:
-        start_s = stamps.parse_moment(opening["start"]) if opening else MAX_TIME_S
-    except ValueError:
-        start_s = MAX_TIME_S
-    if start_s >= MAX_TIME_S:
+    if opening is None:
         raise FileError("it does not open with a start time and a rate, as an E4 file does")
-    # Blanked rather than cut, so that messages keep the file's line numbers.
-    return start_s, read_table(re.sub(rb"[^\r\n]*\d[^\r\n]*", b"", content, count=1))
+    try:
+        start_s = stamps.parse_moment(opening["start"])
+    except ValueError as error:
+        raise FileError(f"the start time {opening['start']!r} is no date") from error
+    # Blanked rather than cut off, so that messages keep the file's line numbers.
+    return start_s, read_table(re.sub(rb"[^\r\n]", b"", content[:cut]) + content[cut:])
 
 
 def _read_samples(signal: str, table: Table, hints: Hints, name: str) -> Track:
@@ -131,6 +136,5 @@ def _read_samples(signal: str, table: Table, hints: Hints, name: str) -> Track:
 def _read_intervals(table: Table, hints: Hints) -> list[Track]:
     ends_s, intervals_s = table.numbers(0), table.numbers(1)
     stamps.check_order(table, 0, ends_s)
-    present = np.isfinite(intervals_s)
-    track = tracks.make_track("rr", intervals_s[present], None, "s", hints, "IBI.csv")
-    return tracks.split_intervals(track, ends_s[present], tracks.EXACT_HOLE_S)
+    track = tracks.make_track("rr", intervals_s, None, "s", hints, "IBI.csv")
+    return tracks.split_intervals(track, ends_s, tracks.EXACT_HOLE_S)

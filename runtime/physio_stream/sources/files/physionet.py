@@ -1,6 +1,8 @@
 """WFDB records, as PhysioNet publishes them: signals, or the beats of an annotation file."""
 
 import logging
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC
@@ -22,6 +24,7 @@ BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 END_OF_ANNOTATIONS = b"\0\0"
 # wfdb reports a unit that the header leaves out as mV; NU stands for "no unit".
 UNSTATED_UNITS = ("mV", "NU")
+_RECORD_LINE_WITH_RATE = re.compile(r"(\s*#.*\n)*\s*[^#\s]+[ \t]+\d+[ \t]+[\d.]")
 
 
 def claims(path: Path) -> bool:
@@ -37,10 +40,7 @@ def read(path: Path, hints: Hints) -> Recording:
     record = _record_of(path).absolute()
     if "::" in str(record):
         raise FileError("wfdb takes '::' in a path for a chain of addresses; rename it")
-    header = None
-    if _beside(record, ".hea").is_file():
-        with _wfdb("the header") as wfdb:
-            header = wfdb.rdheader(str(record), rd_segments=True)
+    header = _read_header(record) if _beside(record, ".hea").is_file() else None
     if path.suffix in ANNOTATION_SUFFIXES:
         return Recording([_read_beats(record, path.suffix, hints)], _start_s(header))
     absent = _absent_signal_files(record, header)
@@ -70,9 +70,23 @@ def _wfdb(part: str) -> Iterator[Any]:
     except ImportError as error:
         raise FileError("WFDB records need an extra: pip install 'physio-stream[wfdb]'") from error
     try:
-        yield wfdb
+        # It warns of header fields that it skips, and of names that its older versions need.
+        with warnings.catch_warnings(action="ignore"):
+            yield wfdb
     except Exception as error:  # wfdb meets a damaged file with errors of every type
         raise FileError(f"{part} is damaged or cut short (wfdb says: {error})") from error
+
+
+def _read_header(record: Path) -> Any:
+    with _wfdb("the header") as wfdb:
+        header = wfdb.rdheader(str(record), rd_segments=True)
+    if len(_names(header)) < header.n_sig and not hasattr(header, "segments"):
+        raise FileError(f"the header is cut short: it lacks some of its {header.n_sig} signals")
+    # wfdb would assume 250 Hz.
+    text = _beside(record, ".hea").read_text(errors="replace")
+    if not _RECORD_LINE_WITH_RATE.match(text):
+        raise FileError("the header gives no rate; add it to the first line, as the third field")
+    return header
 
 
 def _names(header: Any) -> list[str]:

@@ -19,7 +19,7 @@ UNIX_RANGE_S = (1e9, 4e9)  # 2001 to 2096
 DAY_S = 86400.0
 
 # In typical steps. Rounded or jittery stamps often step twice as far; exact ones only at a hole.
-HOLE_STEPS = 1.5
+HOLE_STEPS = 1.6
 ROUGH_HOLE_STEPS = 2.5
 ROUGH_SHARE = 0.02
 # How far stamps may stray from an even rate, beyond their rounding.
@@ -65,7 +65,7 @@ def parse_moment(text: str) -> float:
 
 def read_stamps(table: Table, column: int) -> Stamps:
     first = table.cell(0, column)
-    if is_number(first):
+    if is_number(first) or not first:
         unit = parse_label(table.names[column]).unit if table.names else None
         stamps = _from_numbers(table.numbers(column), SECONDS_PER_UNIT.get(unit or ""))
     else:
@@ -120,11 +120,18 @@ def find_runs(times_s: Floats) -> tuple[float, list[Run]]:
         raise FileError("the time column never advances; remove it and give --rate")
     typical_s = float(np.quantile(steps_s[steps_s > 0], 0.5, method="lower"))
     steps = steps_s / typical_s
-    is_rough = np.mean((steps > HOLE_STEPS) & (steps <= ROUGH_HOLE_STEPS)) > ROUGH_SHARE
-    holes = np.flatnonzero(steps > (ROUGH_HOLE_STEPS if is_rough else HOLE_STEPS)) + 1
+    holes = np.flatnonzero(steps > (ROUGH_HOLE_STEPS if _is_rough(steps) else HOLE_STEPS)) + 1
     spans = [slice(first, stop) for first, stop in pairwise([0, *holes, len(times_s)])]
     rate_hz = _fit_rate([times_s[span] for span in spans], typical_s)
     return rate_hz, [Run(span, float(times_s[span.start])) for span in spans]
+
+
+def _is_rough(steps: Floats) -> bool:
+    """Double steps come from jitter if they are common, and from rounding if they are regular."""
+    doubles = np.flatnonzero((steps > HOLE_STEPS) & (steps <= ROUGH_HOLE_STEPS))
+    spacings = np.diff(doubles)
+    is_regular = len(spacings) > 1 and np.ptp(spacings) <= 1 + ROUGH_SHARE * spacings.mean()
+    return bool(is_regular or len(doubles) > ROUGH_SHARE * len(steps))
 
 
 def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:

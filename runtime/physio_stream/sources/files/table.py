@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files.channels import is_unit
+from physio_stream.sources.files.channels import find_signals, is_unit
 
 LAYOUT_LINES = 200  # the layout is judged from this many lines
 SEPARATORS = "\t;|,"  # the comma last: beside any other, it is a decimal mark
@@ -22,7 +22,7 @@ MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
 
 _FILLER = SEPARATORS + " \xa0"
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")
 _HUNDREDS = re.compile(r"-?\d{3}")
 _TWO_INTEGERS = re.compile(r"-?\d+(,\d+)?")
 _ONE_NAME = re.compile(r"[^\s,]+(\s*[\[(].*[\])])?")
@@ -62,10 +62,14 @@ class Table:
             )
         except ValueError:
             return self._parse_cells(self.cells(column))
+        # The look of a column in which 1.012 stands for a thousand and twelve.
+        is_whole = values == np.round(values)
+        if is_whole.any() and ((np.abs(values) >= 100) == is_whole).all() and not is_whole.all():
+            self._check_thousands(self.cells(column), ".")
         return values
 
     def _parse_cells(self, cells: list[str]) -> Floats:
-        self._check_commas(cells)
+        self._check_thousands(cells, ",")
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
@@ -75,15 +79,16 @@ class Table:
                 raise self.fault(row, f"{cell[:40]!r} is not a plain number") from None
         return values
 
-    def _check_commas(self, cells: list[str]) -> None:
-        """Among values such as 998 or 0.5, the comma of 1,012 is hardly a decimal mark."""
-        marked = [row for row, cell in enumerate(cells) if "," in cell]
+    def _check_thousands(self, cells: list[str], mark: str) -> None:
+        """Among values such as 998, the mark in 1,012 or 1.012 is hardly a decimal one."""
+        marked = [row for row, cell in enumerate(cells) if mark in cell]
         if not marked or not all(_THOUSANDS.fullmatch(cells[row]) for row in marked):
             return
-        if any("." in cell or _HUNDREDS.fullmatch(cell) for cell in cells):
+        others = (cell for cell in cells if mark not in cell)
+        if any("." in cell or _HUNDREDS.fullmatch(cell) for cell in others):
             raise self.fault(
                 marked[0],
-                f"the comma in {cells[marked[0]]!r} may mark decimals or thousands; "
+                f"the {mark!r} in {cells[marked[0]]!r} may mark decimals or thousands; "
                 "save the file without thousands separators",
             )
 
@@ -107,7 +112,9 @@ def read_table(content: bytes) -> Table:
     """Find the separator, the header and the rows. Any title above the header is passed over."""
     if b"\0" in content:
         raise FileError("this is binary or UTF-16, and no known format; save tables as UTF-8 text")
-    lines = content.decode("utf-8-sig", errors="replace").splitlines()
+    lines = (
+        content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-").splitlines()
+    )
     filled = (index for index, line in enumerate(lines) if _is_filled(line))
     head = list(islice(filled, LAYOUT_LINES))
     if not head:
@@ -115,6 +122,8 @@ def read_table(content: bytes) -> Table:
     sample = [lines[index] for index in head]
     separator = _find_separator(sample)
     first = _find_first_row([split(line, separator) for line in sample])
+    if _is_damaged_row(sample[:first], separator):
+        first -= 1
     if separator == "," and _has_only_decimal_commas(sample, first):
         separator = ONE_COLUMN
     width = max(_width(split(line, separator)) for line in sample[first:])
@@ -162,6 +171,14 @@ def _may_be_row(cells: list[str], columns: tuple[int, ...]) -> bool:
     return is_number(present[0]) or all(c.lower() in MISSING or is_number(c) for c in present)
 
 
+def _is_damaged_row(above: list[str], separator: str) -> bool:
+    """Whether the last line above the rows has digits, and stands under the true header."""
+    if len(above) < 2 or not re.search(r"\d", above[-1]):
+        return False
+    upper, lower = (_split_header(line, separator) for line in above[-2:])
+    return bool(find_signals(upper)) and not find_signals(lower) and not any(map(is_unit, lower))
+
+
 def _has_only_decimal_commas(sample: list[str], first: int) -> bool:
     """Whether rows such as 0,25 are one column. Only a header can tell."""
     if not all(_TWO_INTEGERS.fullmatch(line.strip()) for line in sample[first:]):
@@ -174,7 +191,7 @@ def _find_names(above: list[str], separator: str, width: int) -> list[str]:
         return []
     names = _split_header(above[-1], separator)
     if len(above) > 1 and all(is_unit(name) for name in names if name):
-        units = dict(enumerate(unit.strip("[]()") for unit in names))
+        units = dict(enumerate(unit.strip("[]()-") for unit in names))
         upper = _split_header(above[-2], separator)
         if len(upper) >= width:
             names = [f"{n} [{units[i]}]" if units.get(i) else n for i, n in enumerate(upper)]
@@ -200,10 +217,14 @@ def _collect_rows(
     if not empty:
         return Table(names, width, separator, rows, line_numbers)
     is_double_spaced = bool((np.diff(line_numbers) == 2).all())
-    doubtful = (first + index + 1 for index in empty if width == 1 or rows[index].strip(" "))
+    doubtful = (first + index + 1 for index in empty if _may_be_cells(rows[index], width))
     doubtful_line = None if is_double_spaced else next(doubtful, None)
     rows = list(filter(_is_filled, rows))
     return Table(names, width, separator, rows, line_numbers, doubtful_line)
+
+
+def _may_be_cells(empty_row: str, width: int) -> bool:
+    return bool(empty_row.strip(" ")) or (width == 1 and not empty_row)
 
 
 def _check_width(table: Table) -> None:

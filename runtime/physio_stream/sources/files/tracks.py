@@ -10,17 +10,15 @@ import numpy as np
 
 from physio_stream.errors import FileError, PacketError
 from physio_stream.signals.stage import Floats
+from physio_stream.sources.files.channels import fold
+from physio_stream.sources.files.doubts import INTERVAL_RANGE_MS, find_doubt
 from physio_stream.sources.files.recording import Hints, Track
 from physio_stream.wire import SIGNALS, check_signal
 
 logger = logging.getLogger(__name__)
 
 RATE_TOLERANCE = 0.01  # a sensor's clock may be this far from its nominal rate
-MAX_INTERVAL_S = 10.0
-INTERVAL_RANGE_MS = (200.0, 3000.0)
-HEART_RATE_RANGE_BPM = (25.0, 230.0)
-MAX_TYPICAL_G = 4.0
-MAX_TYPICAL_US = 100.0
+MILLIVOLTS_PER_UNIT = {"uv": 1e-3, "v": 1e3}
 
 # Beat times this close to the sum of the intervals are exact, and show a single lost beat.
 EXACT_STAMP_S = 0.005
@@ -58,7 +56,7 @@ def _described_signals(signals: Collection[str], hints: Hints) -> Collection[str
         return [hints.signal]
     if hints.unit is None or len(signals) == 1:
         return signals
-    unit = hints.unit.casefold().replace("μ", "u")
+    unit = fold(hints.unit)
     fitting = [name for name in signals if name in SIGNALS and unit in (SIGNALS[name].units or ())]
     if len({name.removesuffix("_foot") for name in fitting}) != 1:
         raise FileError(
@@ -89,14 +87,14 @@ def make_track(
     try:
         check_signal(signal, rate_hz, None)
     except PacketError as error:
-        raise UnusableSignalError(f"{origin}: {error}") from error
-    with np.errstate(over="ignore"):
-        scaled = (values * _scale(signal, rate_hz, unit, hints, origin)).astype(np.float32)
+        cause = str(error).replace("the signal is hr", "use --signal hr")
+        raise UnusableSignalError(f"{origin}: {cause}") from error
+    scaled = (values * _scale(signal, rate_hz, unit, hints, origin)).astype(np.float32)
     finite = np.isfinite(scaled)
-    if not finite.any():
-        raise UnusableSignalError(f"{origin} holds no numbers")
+    if not finite.any(axis=0).all():
+        raise UnusableSignalError(f"{origin}: a column holds no numbers")
     scaled[~finite] = np.nan
-    if signal in _DOUBTS and (doubt := _DOUBTS[signal](scaled.astype(float), rate_hz or 0.0)):
+    if doubt := find_doubt(signal, scaled.astype(float), rate_hz):
         raise UnusableSignalError(f"{origin}: {doubt}")
     return Track(signal, scaled, rate_hz, origin=origin)
 
@@ -108,8 +106,8 @@ def _scale(
         hinted = check_signal(signal, rate_hz, hints.unit)
     except PacketError as error:
         raise FileError(f"--unit: {error}") from error
-    if signal == "ecg":
-        return _MILLIVOLTS.get((hints.unit or unit or "").casefold().replace("μ", "u"), 1.0)
+    if signal == "ecg":  # any other unit is taken as converter counts
+        return MILLIVOLTS_PER_UNIT.get(fold(hints.unit or unit or ""), 1.0)
     try:
         stated = hinted if unit is None else check_signal(signal, rate_hz, unit)
     except PacketError as error:
@@ -119,85 +117,6 @@ def _scale(
     if hints.unit is not None and hinted != stated:
         raise FileError(f"--unit {hints.unit} contradicts {origin}, which is in {unit}")
     return stated
-
-
-def _doubt_intervals(intervals_ms: Floats, _: float) -> str | None:
-    positive_ms = intervals_ms[intervals_ms > 0]
-    typical_ms = float(np.median(positive_ms)) if len(positive_ms) else 0.0
-    if (
-        len(positive_ms) > 10
-        and (np.diff(positive_ms) > 0).all()
-        and positive_ms[-1] > (5 * positive_ms[0])
-    ):
-        return "the values only ever rise; if they are beat times, use --signal beats"
-    if (intervals_ms < 0).any():
-        return f"an interval cannot be {np.nanmin(intervals_ms):g} ms; check --signal"
-    if INTERVAL_RANGE_MS[0] <= typical_ms <= INTERVAL_RANGE_MS[1]:
-        return None
-    came = f"intervals of about {typical_ms:g} ms are no heartbeats"
-    if 0 < typical_ms < MAX_INTERVAL_S:
-        return f"{came}; if they are in seconds, use --unit s"
-    if HEART_RATE_RANGE_BPM[0] <= typical_ms <= HEART_RATE_RANGE_BPM[1]:
-        return f"{came}; if they are heart rates in bpm, use --signal hr"
-    return f"{came}; check --signal and --unit"
-
-
-def _doubt_pulse(values: Floats, rate_hz: float) -> str | None:
-    """A pulse wave can lie in the range of heart rates too, but it swings within a second."""
-    present = values[values != 0]
-    present = present[np.isfinite(present)]
-    if len(present) < 2:
-        return None
-    low, high = np.percentile(present, [1, 99])
-    if low == high or low < HEART_RATE_RANGE_BPM[0] or high > HEART_RATE_RANGE_BPM[1]:
-        return None
-    if _has_pulse_or_noise(present, rate_hz):
-        return None
-    return "these look like heart rates in bpm, not a pulse wave; use --signal hr"
-
-
-def _has_pulse_or_noise(values: Floats, rate_hz: float) -> bool:
-    """Whether changes over a fifth of a second are white noise, or come back as beats do."""
-    values = values[: int(PULSE_TEST_S * rate_hz)]
-    lag = max(1, round(PULSE_RISE_S * rate_hz))
-    if np.var(np.diff(values)) > WHITE_NOISE_STEP_VARIANCE * np.var(values):
-        return True
-    rises = values[lag:] - values[:-lag]
-    lags = np.linspace(*PULSE_PERIOD_RANGE_S, 60) * rate_hz
-    return any(
-        rises[shift:] @ rises[:-shift] > MIN_PULSE_REPEAT * (rises @ rises)
-        for shift in lags.astype(int)
-    )
-
-
-def _doubt_acceleration(values_g: Floats, _: float) -> str | None:
-    sizes_g = np.linalg.norm(np.nan_to_num(values_g), axis=1)
-    typical_g = np.median(sizes_g)
-    if typical_g <= MAX_TYPICAL_G:
-        return None
-    return f"no wearer stays at {typical_g:.3g} g; give the unit with --unit m/s2 or --unit mg"
-
-
-def _doubt_conductance(values_us: Floats, _: float) -> str | None:
-    typical_us = np.nanmedian(values_us)
-    if typical_us <= MAX_TYPICAL_US:
-        return None
-    return f"{typical_us:.4g} uS is too much for skin; give the unit with --unit, such as nS"
-
-
-PULSE_TEST_S = 120.0
-PULSE_RISE_S = 0.15
-PULSE_PERIOD_RANGE_S = (0.3, 2.0)
-MIN_PULSE_REPEAT = 0.3
-WHITE_NOISE_STEP_VARIANCE = 1.5
-_MILLIVOLTS = {"uv": 1e-3, "v": 1e3}
-_DOUBTS = {
-    "rr": _doubt_intervals,
-    "ppg": _doubt_pulse,
-    "acc": _doubt_acceleration,
-    "eda": _doubt_conductance,
-    "eda_foot": _doubt_conductance,
-}
 
 
 def track_of_beats(times_s: Floats, origin: str) -> Track:
@@ -216,16 +135,18 @@ def track_of_beats(times_s: Floats, origin: str) -> Track:
 
 def split_intervals(track: Track, ends_s: Floats, hole_s: float | None = None) -> list[Track]:
     """One track for each run of intervals that fills the time between its stamps."""
-    intervals_s = track.values.astype(float) / 1e3
+    rows = np.flatnonzero(np.isfinite(track.values))
+    intervals_ms, ends_s = track.values[rows], ends_s[rows]
+    intervals_s = intervals_ms.astype(float) / 1e3
     unexplained_s = np.diff(ends_s) - intervals_s[1:]
     if hole_s is None:
         is_exact = 2 * np.sum(np.abs(unexplained_s) < EXACT_STAMP_S) > len(unexplained_s)
         hole_s = EXACT_HOLE_S if is_exact else ARRIVAL_HOLE_S
-    holes = np.flatnonzero(unexplained_s > hole_s) + 1
+    holes = np.flatnonzero((unexplained_s > hole_s) | (np.diff(rows) > 1)) + 1
     tracks = []
     free_s = -math.inf
     for first, stop in pairwise([0, *holes, len(ends_s)]):
         offset_s = max(float(ends_s[first] - intervals_s[first]), free_s)
-        tracks.append(replace(track, values=track.values[first:stop], offset_s=offset_s))
+        tracks.append(replace(track, values=intervals_ms[first:stop], offset_s=offset_s))
         free_s = offset_s + float(intervals_s[first:stop].sum())
     return tracks

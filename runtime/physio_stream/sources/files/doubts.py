@@ -1,0 +1,86 @@
+"""Values that cannot be what they are said to be, and the option that most likely mends it."""
+
+import numpy as np
+
+from physio_stream.signals.stage import Floats
+
+INTERVAL_RANGE_MS = (200.0, 3000.0)
+MAX_INTERVAL_S = 10.0
+HEART_RATE_RANGE_BPM = (25.0, 230.0)
+MAX_TYPICAL_G = 4.0
+MAX_TYPICAL_US = 100.0
+
+# A series that rises at every step, to this many times its start, is a series of times.
+MIN_TIMES_GROWTH = 5
+MIN_TIMES_COUNT = 10
+
+PULSE_BLOCK_S = 10.0
+MAX_PULSE_BLOCKS = 30
+PULSE_RISE_S = 0.15
+PULSE_LAGS_S = np.arange(0.1, 2.0, 0.03)
+MIN_PULSE_REPEAT = 0.5
+
+
+def find_doubt(signal: str, values: Floats, rate_hz: float | None) -> str | None:
+    """Why these values, in the signal's default unit, are not that signal; None if they may be."""
+    if signal == "rr":
+        return _doubt_intervals(values)
+    if signal == "ppg" and may_be_heart_rates(values) and not _has_pulse(values, rate_hz or 0.0):
+        return "these look like heart rates in bpm, not a pulse wave; use --signal hr"
+    if signal == "acc" and (size_g := _typical_size(values)) > MAX_TYPICAL_G:
+        return f"no wearer stays at {size_g:.3g} g; give the unit with --unit m/s2 or --unit mg"
+    if signal in ("eda", "eda_foot") and (level_us := np.nanmedian(values)) > MAX_TYPICAL_US:
+        return f"{level_us:.4g} uS is too much for skin; give the unit with --unit, such as nS"
+    return None
+
+
+def may_be_heart_rates(values: Floats) -> bool:
+    present = values[np.isfinite(values) & (values != 0)]
+    if not len(present):
+        return False
+    low, high = np.percentile(present, [1, 99])
+    return bool(HEART_RATE_RANGE_BPM[0] <= low < high <= HEART_RATE_RANGE_BPM[1])
+
+
+def _typical_size(vectors: Floats) -> float:
+    return float(np.median(np.linalg.norm(np.nan_to_num(vectors), axis=1)))
+
+
+def _doubt_intervals(intervals_ms: Floats) -> str | None:
+    if (intervals_ms < 0).any():
+        return f"an interval cannot be {np.nanmin(intervals_ms):g} ms; check --signal"
+    positive_ms = intervals_ms[intervals_ms > 0]
+    if _are_times(positive_ms):
+        return "the values only ever rise; if they are beat times, use --signal beats"
+    typical_ms = float(np.median(positive_ms)) if len(positive_ms) else 0.0
+    if INTERVAL_RANGE_MS[0] <= typical_ms <= INTERVAL_RANGE_MS[1]:
+        return None
+    came = f"intervals of about {typical_ms:g} ms are no heartbeats"
+    if 0 < typical_ms < MAX_INTERVAL_S:
+        return f"{came}; if they are in seconds, use --unit s"
+    if HEART_RATE_RANGE_BPM[0] <= typical_ms <= HEART_RATE_RANGE_BPM[1]:
+        return f"{came}; if they are heart rates in bpm, use --signal hr"
+    return f"{came}; check --signal and --unit"
+
+
+def _are_times(values: Floats) -> bool:
+    if len(values) < MIN_TIMES_COUNT or values[-1] < MIN_TIMES_GROWTH * values[0]:
+        return False
+    return bool((np.diff(values) > 0).all())
+
+
+def _has_pulse(values: Floats, rate_hz: float) -> bool:
+    """A pulse wave may lie in the range of heart rates too, but somewhere it repeats itself."""
+    values = values[np.isfinite(values)]
+    count = max(1, int(len(values) / (PULSE_BLOCK_S * rate_hz)))
+    blocks = np.array_split(values, count)[:: -(-count // MAX_PULSE_BLOCKS)]
+    return any(_repeats(block, rate_hz) for block in blocks)
+
+
+def _repeats(block: Floats, rate_hz: float) -> bool:
+    lag = round(PULSE_RISE_S * rate_hz)
+    rises = block[lag:] - block[:-lag]
+    shifts = (PULSE_LAGS_S * rate_hz).astype(int)
+    likeness = np.array([(rises[shift:] * rises[:-shift]).sum() for shift in shifts])
+    has_dipped = np.minimum.accumulate(likeness) < 0
+    return bool((likeness[has_dipped] > MIN_PULSE_REPEAT * np.square(rises).sum()).any())
