@@ -18,9 +18,8 @@ WINDOW_S = 10
 
 LEAST_COVERAGE = 0.6
 LEAST_CLARITY = 0.55
-CERTAIN_CLARITY = 0.82  # beats this clear need not be regular
+CERTAIN_CLARITY = 0.82  # beats this clear need neither be regular nor have an accelerometer
 MOST_JITTER = 0.1  # the mean step between intervals, as a share of one
-UNWATCHED_CLARITY = 0.8  # steps can pass for a pulse, and only an accelerometer tells them apart
 
 MOVING_G = 0.02
 STRIDING_G = 0.1  # walking or harder: every harmonic of the stride shows in the PPG
@@ -29,21 +28,24 @@ HARMONIC_REACH_BPM = 4.0
 FASTEST_STRIDE_BPM = 110.0
 MOST_LOCKED = 0.4  # share of the rhythmic seconds in which a rate may sit on a harmonic
 LEAST_RHYTHMIC_S = 3
+MASK_EVERY_S = 3  # the cadence is a running estimate, so neighbouring seconds add little
 
 LOWEST_BPM = 40.0
 BIN_BPM = 2.0
 BINS = 96
 SPECTRA = 4
 SPECTRUM_STEP_S = 6
+LONGEST_HOLE_S = 0.25
 DRIFT_BINS = 2  # how far the rate may move from one spectrum to the next
-LINE_BINS = 3  # the half width of a spectral line
-CENTRE_BINS = 4
+LINE_BINS = 4  # the half width of a spectral line
+RIVAL_BINS = 6  # nearer lines are the same pulse, changing its rate
 CLIP = 2.0  # times the mean size of the wave: a jolt must not drown ten seconds of pulse
 LEAST_POWER_SHARE = 0.1
 LEAST_CONTRAST = 5.5  # over the spectrum around the line; noise seldom reaches it
 BACKGROUND_BINS = 15
 LEAST_LEAD = 1.3  # over the best other line
 SLOWEST_EXERCISE_BPM = 65.0
+FUNDAMENTAL_SHARE = 0.25
 SPECTRAL_QUALITY = 0.6  # at best: no single beat was seen
 
 EXERCISE_G = 0.025
@@ -77,15 +79,13 @@ def pulse_rate(beats: Rows, motion: Rows, end_s: float, known_s: float) -> tuple
             count += 1
             clarity += (window[row, BEAT_CLARITY] - clarity) / count
     coverage = min(span_s / WINDOW_S, 1.0)
-    regular = clarity >= LEAST_CLARITY and steps_s <= MOST_JITTER * span_s
-    if coverage < LEAST_COVERAGE or not (regular or clarity >= CERTAIN_CLARITY):
+    seconds = window_of(motion, end_s - WINDOW_S, end_s, known_s)
+    # Steps can pass for a blurred, regular pulse, and only an accelerometer tells them apart.
+    vouched_for = steps_s <= MOST_JITTER * span_s and len(seconds) >= WINDOW_S // 2
+    if coverage < LEAST_COVERAGE or clarity < (LEAST_CLARITY if vouched_for else CERTAIN_CLARITY):
         return math.nan, 0.0
     rate_bpm = 60 * count / span_s
-    seconds = window_of(motion, end_s - WINDOW_S, end_s, known_s)
-    unwatched = len(seconds) < WINDOW_S // 2
-    if (unwatched and clarity < UNWATCHED_CLARITY) or _locked_share(
-        seconds, rate_bpm
-    ) > MOST_LOCKED:
+    if _locked_share(seconds, rate_bpm) > MOST_LOCKED:
         return math.nan, 0.0
     return rate_bpm, coverage * clarity
 
@@ -169,11 +169,11 @@ def _locked_share(seconds: Rows, rate_bpm: float) -> float:
 
 @kernel
 def _is_whole(wave: Rows) -> bool:
-    """Whether the last rows fill a window without a break."""
+    """Whether the last rows fill a window with no sizeable break."""
     if len(wave) < WINDOW_S:
         return False
     span_s: float = wave[len(wave) - 1, AT] - wave[len(wave) - WINDOW_S, AT]
-    return span_s < WINDOW_S - 0.75
+    return span_s < WINDOW_S - 1 + LONGEST_HOLE_S
 
 
 @kernel
@@ -193,7 +193,7 @@ def _take_spectrum(wave: Rows, spectra: Spectra, age: int) -> None:
             at = second * WAVE_HZ + frame
             first = _clipped((wave[second, WAVE + frame] - mean) * scale, at)
             then = _clipped((wave[second, WAVE + frame + 1] - mean) * scale, at + 1)
-            power += first * first + then * then
+            power += float(first * first + then * then)
             for line in range(BINS):
                 older[line] = first + _RESONANCES[line] * newer[line] - older[line]
                 newer[line] = then + _RESONANCES[line] * older[line] - newer[line]
@@ -211,7 +211,7 @@ def _clipped(value: float, frame: int) -> np.float32:
 @kernel
 def _mask_cadence(seconds: Rows, spectra: Spectra, age: int) -> None:
     """Negate the bins that the movement explains; their power stays there to be read."""
-    for row in range(len(seconds) - 1, -1, -3):
+    for row in range(len(seconds) - 1, -1, -MASK_EVERY_S):
         cadence_bpm = _cadence_bpm(seconds, row)
         if not cadence_bpm:
             continue
@@ -256,7 +256,7 @@ def _lasting_line(spectra: Spectra) -> tuple[int, float]:
                 peak = line
     overtone = 2 * peak + LOWEST_BPM / BIN_BPM
     for line in range(BINS):
-        apart = min(abs(line - peak), abs(line - overtone)) > 2 * LINE_BINS
+        apart = min(abs(line - peak), abs(line - overtone)) > RIVAL_BINS
         if apart and lasting[line] * LEAST_LEAD**SPECTRA > lasting[peak]:
             return peak, 0.0
     return peak, min(lasting[peak] ** (1 / SPECTRA), spectra[0, peak])
@@ -270,7 +270,7 @@ def _background(spectra: Spectra, peak: int) -> float:
         count, total = 0, 0.0
         for age in range(SPECTRA):
             centre = _strongest(spectra, age, peak, age * DRIFT_BINS)
-            for distance in range(CENTRE_BINS + 1, BACKGROUND_BINS + 1):
+            for distance in range(LINE_BINS + 1, BACKGROUND_BINS + 1):
                 line = centre + side * distance
                 if 0 <= line < BINS and spectra[age, line] > 0:
                     count += 1
@@ -283,7 +283,7 @@ def _background(spectra: Spectra, peak: int) -> float:
 def _line_centre_bpm(spectra: Spectra, peak: int) -> float:
     """The centre of gravity, not the top: a rate that changes within the window spreads out."""
     mass = moment = 0.0
-    for line in range(max(peak - CENTRE_BINS, 0), min(peak + CENTRE_BINS + 1, BINS)):
+    for line in range(max(peak - LINE_BINS, 0), min(peak + LINE_BINS + 1, BINS)):
         mass += abs(spectra[0, line])
         moment += abs(spectra[0, line]) * line
     return LOWEST_BPM + BIN_BPM * moment / mass
@@ -294,4 +294,6 @@ def _may_be_overtone(spectra: Spectra, peak: int) -> bool:
     """Whether a pulse at half the rate, perhaps hidden under the cadence, explains the line."""
     half_bpm = (LOWEST_BPM + BIN_BPM * peak) / 2
     half = int((half_bpm - LOWEST_BPM) / BIN_BPM + 0.5)
-    return half_bpm > SLOWEST_EXERCISE_BPM and bool(abs(spectra[0, half]) > spectra[0, peak] / 4)
+    if half_bpm < SLOWEST_EXERCISE_BPM:
+        return False
+    return bool(abs(spectra[0, half]) > FUNDAMENTAL_SHARE * spectra[0, peak])

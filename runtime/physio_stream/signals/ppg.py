@@ -3,6 +3,8 @@
 A beat is the steepest upstroke in its neighbourhood. It is timed at the centre of that upstroke,
 which moves less than the rounded peak does, and reported one typical rise time later. Its clarity
 says how closely its shape and size repeat those of the beats before it.
+
+The first rows come after 2 s, once the polarity is known; later ones 0.36 s after the upstroke.
 """
 
 import math
@@ -30,15 +32,17 @@ SMOOTHING_HZ = 5.0
 TREND_HZ = 0.25
 RING = 256  # frames; a power of two, and over 4 s
 FLAT_S = 2.0  # a signal that stands still for this long is a break
-STALE_TREND = 4.0  # times the steepest recent slope: what is left of a spike
+STALE_TREND = 4.0  # times a block's largest change: such a trend is left over from a spike
 
 POLARITY_BLOCK_S = 2.0  # holds a whole beat at 30 bpm
 POLARITY_MEMORY_BLOCKS = 20
 POLARITY_MARGIN = 0.1
 POLARITY_EARLY_MARGIN = 0.4
 HEIGHT_SKEW_WEIGHT = 0.3
+DISTURBED_VOTE = 0.1  # a spell of movement must not turn a proven pulse over
 
 LOOK_AHEAD_S = 0.36
+LAST_LOOK_AHEAD_S = 0.12  # before a break there is no more to wait for, but an upstroke must end
 REFRACTORY_S = 0.22
 LONGEST_PERIOD_S = 2.2
 SHORTEST_PATIENCE_S = 1.2
@@ -52,24 +56,27 @@ UPSTROKE_FLOOR = 0.3
 RISE_MEMORY_BEATS = 32
 
 SHAPE_POINTS = 16
-SHAPE_STEP_S = 0.05
-SHAPE_BEFORE_S = 0.43
+SHAPE_STEP_S = 0.04
+SHAPE_BEFORE_S = 0.28
 TEMPLATE_WEIGHT = 0.15
+STRANGER_SHARE = 0.25  # of that weight, for a beat that is nothing like the template
+TWIN_WEIGHT = 0.5
 TWIN_LIKENESS = 0.97  # two beats this alike are no accident, whatever the template says
 LIKENESS_MEMORY = 0.3
-SIZE_PENALTY = 0.1
+SIZE_PENALTY = 0.15
 MISMATCH_TOLERATED = 0.4  # clarity falls from 1 at a perfect match to 0 here
+CLEAR_LIKENESS = 1 - MISMATCH_TOLERATED * CLEAR_BEAT
 
 # A pulse that has proved itself earns its blurred beats more tolerance, most of all on time.
-# Noise never proves itself, so it is held to the strict standard.
+# More tolerance than this counts noise as beats once a pulse has gone.
 PROVING_LIKENESS = 0.88
-PROVING_RUN = 5  # beats in a row that are alike and evenly spaced
+PROVING_RUN = 6  # beats in a row that are alike and evenly spaced
 PROVING_WEIGHT = 0.3
 EVEN_SHARE = 0.15
 TRUSTED = 0.25
-TRUST_MEMORY_S = 300.0
-TRUSTED_TOLERANCE = 0.9
-PUNCTUAL_TOLERANCE = 2.0
+TRUST_MEMORY_S = 900.0
+TRUSTED_TOLERANCE = 0.3
+PUNCTUAL_TOLERANCE = 1.0
 PUNCTUAL_SHARE = 0.25  # of the period
 
 
@@ -88,6 +95,7 @@ _STATE = np.dtype(
         ("z1", "f8"),
         ("z2", "f8"),
         ("trend", "f8"),
+        ("largest_change", "f8"),  # in this block
         ("flat_frames", "i8"),
         ("origin", "i8"),  # the first sample since the last break; frames count from it
         ("frames", "i8"),
@@ -134,7 +142,8 @@ class PulseBeats:
         state["delay_samples"] = smoothing_delay_s * rate_hz + frame_samples / 2
         state["last_beat"] = state["last_main_wave"] = -math.inf
         state["period"] = state["periods"] = state["proven_period"] = LONGEST_PERIOD_S * frame_hz
-        self._beat_samples = int(REFRACTORY_S * frame_hz) * frame_samples
+        # Beats lie closest together when breaks part them.
+        self._beat_samples = int(LAST_LOOK_AHEAD_S * frame_hz) * frame_samples
         self._waiting_beats = RING * frame_samples // self._beat_samples + 1
 
     def process(self, samples: Samples) -> Rows:
@@ -146,15 +155,13 @@ class PulseBeats:
 @kernel
 def _detect(states: State, samples: Samples, rows: Rows) -> int:
     state = states[0]
-    look_ahead = int(LOOK_AHEAD_S * state.frame_hz)
     count = 0
     index = 0
     while index < len(samples):
         index, broken = _take_frames(state, samples, index)
         if state.block_frames >= POLARITY_BLOCK_S * state.frame_hz:
             _review_block(state)
-        # Before a break there is no more to wait for, but an upstroke must have ended.
-        wait = look_ahead // 3 if broken else look_ahead
+        wait = int((LAST_LOOK_AHEAD_S if broken else LOOK_AHEAD_S) * state.frame_hz)
         while state.polarity != 0 and state.cursor < state.frames - wait:
             if _is_beat(state, state.cursor):
                 _write_beat(state, state.cursor, rows, count)
@@ -201,6 +208,7 @@ def _close_frame(state: State) -> None:
     state.filled = 0
     change = height - state.height if state.frames >= 2 else 0.0
     state.height = height
+    state.largest_change = max(state.largest_change, abs(change))
     state.flat_frames = state.flat_frames + 1 if change == 0 else 0
     taps = state.smoothing
     section = (taps[0], taps[1], taps[2], taps[3], taps[4])
@@ -226,10 +234,8 @@ def _restart(state: State) -> None:
 
 
 @kernel
-def _review_block(state: State) -> None:
-    """Vote on the polarity: a pulse rises faster than it falls, and its peaks are narrow."""
-    size = state.block_frames
-    state.block_frames = 0
+def _skew(state: State, size: int) -> float:
+    """Positive for an upright pulse, which rises faster than it falls and has narrow peaks."""
     mean = 0.0
     for frame in range(state.frames - size, state.frames):
         mean += state.slopes[frame & (RING - 1)]
@@ -246,20 +252,30 @@ def _review_block(state: State) -> None:
     centre = heights / size
     height_cubes += centre * (2 * centre * heights - 3 * height_squares)
     height_squares -= centre * heights
-    vote = math.sqrt(size / squares) * cubes / squares
-    vote += HEIGHT_SKEW_WEIGHT * math.sqrt(size / height_squares) * height_cubes / height_squares
+    slope_skew = math.sqrt(size / squares) * cubes / squares
+    height_skew = math.sqrt(size / height_squares) * height_cubes / height_squares
+    return slope_skew + HEIGHT_SKEW_WEIGHT * height_skew
+
+
+@kernel
+def _review_block(state: State) -> None:
+    """Vote on the polarity, and drop a stale trend."""
+    vote = _skew(state, state.block_frames)
+    state.block_frames = 0
     if math.isfinite(vote):
         state.blocks = min(state.blocks + 1, POLARITY_MEMORY_BLOCKS)
-        state.skew += (max(-1.0, min(vote, 1.0)) - state.skew) / state.blocks
+        disturbed = state.trust > TRUSTED and state.likeness < CLEAR_LIKENESS
+        weight = DISTURBED_VOTE if disturbed else 1.0
+        state.skew += weight * (max(-1.0, min(vote, 1.0)) - state.skew) / state.blocks
         margin = POLARITY_MARGIN + POLARITY_EARLY_MARGIN / state.blocks
         if state.polarity == 0 or state.polarity * state.skew < -margin:
             state.polarity = math.copysign(1.0, state.skew)
             state.beats = 0
     if state.polarity == 0:
         state.cursor = state.frames
-    newest = state.slopes[(state.frames - 1) & (RING - 1)] + state.trend
-    if abs(state.trend) > STALE_TREND * abs(newest):
+    if abs(state.trend) > STALE_TREND * state.largest_change:
         state.trend = 0.0
+    state.largest_change = 0.0
 
 
 @kernel
@@ -307,7 +323,7 @@ def _is_beat(state: State, frame: int) -> bool:
             usual = max(usual, _median(state.strengths))
         needed = MAIN_WAVE_SHARE * usual
     else:
-        steady = state.trust > TRUSTED and state.likeness > 1 - MISMATCH_TOLERATED / 2
+        steady = state.trust > TRUSTED and state.likeness >= CLEAR_LIKENESS
         period = state.proven_period if steady else state.period
         due = (waited / period - EARLY_PHASE) / (DUE_PHASE - EARLY_PHASE)
         share = EARLY_SHARE + (DUE_SHARE - EARLY_SHARE) * max(0.0, min(due, 1.0))
@@ -411,9 +427,11 @@ def _match_template(state: State) -> float:
         power += state.template[point] * state.template[point]
         twin += state.shape[point] * state.last_shape[point]
     likeness = match / math.sqrt(power) if power > 0 and state.beats > 0 else 0.0
-    weight = max(TEMPLATE_WEIGHT * max(likeness, 0.5) ** 2, 1 / (state.beats + 1))
+    weight = max(
+        TEMPLATE_WEIGHT * max(likeness * abs(likeness), STRANGER_SHARE), 1 / (state.beats + 1)
+    )
     if twin > max(likeness, TWIN_LIKENESS):
-        likeness, weight = twin, max(weight, 0.5)
+        likeness, weight = twin, max(weight, TWIN_WEIGHT)
     for point in range(SHAPE_POINTS):
         state.template[point] += weight * (state.shape[point] - state.template[point])
         state.last_shape[point] = state.shape[point]
