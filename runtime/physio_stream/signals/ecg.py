@@ -15,11 +15,12 @@ from physio_stream.signals.stage import DETECTION_COLUMNS, Rows, Samples, State,
 
 MAX_WORKING_RATE_HZ = 250.0
 MAINS_HZ = (50.0, 60.0)
+HUM_TAPS = 5
 LOW_PASS_HZ = 25.0
-HIGH_PASS_HZ = 10.0
-ENVELOPE_TIME_S = 0.025
+HIGH_PASS_HZ = 8.0
+ENVELOPE_TIME_S = 0.03
 PEAK_HOLD_S = 0.1  # a peak of the envelope is one that nothing exceeds for this long
-LEARNING_S = 2.0  # holds a beat even at 30 bpm
+LEARNING_S = 2.3  # holds a beat even at 30 bpm
 ROUNDING_SHARE = 1e-9  # a peak this small beside the signal's level is the filters' rounding
 VANISHING = 1e-60  # filter memories are cut off here, since denormal numbers are slow
 
@@ -39,12 +40,13 @@ class EcgBeats:
         self._states: State = np.zeros(1, DETECTOR)
         state = self._states[0]
         state["rate_hz"] = working_hz
+        state["last_at"] = -working_hz
         state["decimation"] = decimation
         state["hum_taps"] = _hum_taps(working_hz)
         state["low_pass"] = low_pass
         state["high_pass"] = filters.high_pass(HIGH_PASS_HZ, working_hz)
         state["envelope_gain"] = 1 - math.exp(-1 / (ENVELOPE_TIME_S * working_hz))
-        state["smooth_delay"] = len(MAINS_HZ) + _delay(low_pass)
+        state["smooth_delay"] = HUM_TAPS // 2 + _delay(low_pass)
 
     def process(self, samples: Samples) -> Rows:
         """Take the next samples; return the beats that they made final."""
@@ -104,10 +106,11 @@ def _start_run(state: State, first_value: float) -> None:
     for i in range(len(state.memories)):
         state.memories[i] = 0.0
     for i in range(RING):
-        state.smooth[i] = state.band[i] = state.envelope[i] = 0.0
+        state.raw[i] = state.smooth[i] = state.band[i] = state.envelope[i] = 0.0
+    # The break may be short, so the last beat still rules out its own T wave.
+    state.last_at -= state.now + 1
     state.now = -1
     state.peak_height, state.peak_due, state.decision_due = 0.0, int(state.rate_hz), NEVER
-    state.last_at = -state.rate_hz
     state.learning_until = int(LEARNING_S * state.rate_hz) - state.samples_seen // state.decimation
 
 
@@ -138,13 +141,17 @@ def _filter_until_due(state: State, samples: Samples, position: int) -> int:
         x, block_sum, block_count = block_sum, 0.0, 0
         humless = outer * (x + x4) + inner * (x1 + x3) + centre * x2
         x1, x2, x3, x4 = x, x1, x2, x3
+        if now < HUM_TAPS - 1:  # hum gets through until every tap holds a sample
+            _, low1, low2 = filters.settle(low_pass, humless)
+            _, high1, high2 = filters.settle(high_pass, humless)
         smooth, low1, low2 = filters.step(low_pass, humless, low1, low2)
         band, high1, high2 = filters.step(high_pass, smooth, high1, high2)
         power = keep * power + gain * abs(band)
         before, envelope = envelope, keep * envelope + gain * power
         now += 1
         slot = now & RING_MASK
-        state.smooth[slot], state.band[slot], state.envelope[slot] = smooth, band, envelope
+        state.raw[slot], state.smooth[slot] = x, smooth
+        state.band[slot], state.envelope[slot] = band, envelope
         if envelope > max(peak_height, before):
             peak_height, peak_due = envelope, now + hold
 

@@ -6,15 +6,10 @@ beats are the sequence of waiting peaks with the most of both (a Viterbi search 
 
 import math
 
-from physio_stream.signals.ecg_shapes import (
-    compare,
-    learn_shape,
-    locate,
-    measure_prominence,
-    trace_shape,
-)
+from physio_stream.signals.ecg_clarity import MAX_CHANGE, first_impression, judge_clarity
+from physio_stream.signals.ecg_shapes import compare, describe, learn_decoy, learn_shape
 from physio_stream.signals.ecg_state import MAX_CANDIDATES, NEVER, RECENT_BEATS
-from physio_stream.signals.stage import AFTER_BREAK, AT, CLARITY, KNOWN, Rows, State, kernel
+from physio_stream.signals.stage import AFTER_BREAK, AT, CLARITY, KNOWN, Floats, Rows, State, kernel
 
 # A peak is decided at the first delay if it is plainly a beat, and otherwise at the second.
 PROMPT_DELAY_S = 0.41
@@ -23,48 +18,52 @@ PLAIN_EVIDENCE = 3.0
 QUIET_NOISE = 0.3
 
 # Heights, as shares of the usual beat's.
-NEGLIGIBLE_HEIGHT = 0.1
-NOISE_FLOOR = 0.15
+NEGLIGIBLE_HEIGHT = 0.14
+NOISE_FLOOR = 0.06
 HEIGHT_CEILING = 1.2
-NOISE_GAIN = 0.15
+NOISE_GAIN = 0.12
+FIRST_NOISE = 0.15
 LOST_AFTER_S = 2.1
+# A pause is not taken for a drop in size unless a peak is this prominent, or it lasts this long.
+RESTART_PROMINENCE = 4.0
+LONGEST_PAUSE_S = 6.0
 
 # Evidence, in log odds.
-NOISE_MARGIN = 2.0
-HEIGHT_WEIGHT = 3.0
-FAMILIAR_FROM = 0.6
-FAMILIAR_WEIGHT = 10.0
-RHYTHM_WEIGHT = 2.5
+THRESHOLD_CEILING = 0.95
+NOISE_MARGIN = 3.2
+HEIGHT_WEIGHT = 4.0
+FAMILIAR_FROM = 0.7
+FAMILIAR_WEIGHT = 16.0
+RHYTHM_WEIGHT = 3.0
 EARLY_BELOW = 0.7
 EARLY_WEIGHT = 6.0
-T_WAVE_WEIGHT = 4.0
+SLOW_WAVE_STEEPNESS = 0.25  # as a share of the usual beat's; P and T waves lie below it
+SLOW_WAVE_WEIGHT = 15.0
+T_WAVE_WEIGHT = 5.0
 
 REFRACTORY_S = 0.2
+LEAST_CYCLES = 1.4  # of its own frequency, between a peak and the beat before
 T_WAVE_UNTIL_S = 0.42
 LONGEST_INTERVAL_S = 2.4
-INTERVAL_GAIN = 0.2
+INTERVAL_GAIN = 0.15
 IRREGULARITY_GAIN = 0.1
-LEAST_IRREGULARITY = 0.06
-
-HABIT_GAIN = 0.1
+LEAST_IRREGULARITY = 0.07
 
 
 @kernel
 def consider_peak(state: State, peak: int, height: float) -> None:
     """Describe the envelope's peak at position `peak`, and queue it unless it is negligible."""
     lost = state.now - state.last_at > LOST_AFTER_S * state.rate_hz
-    negligible = height < NEGLIGIBLE_HEIGHT * state.beat_height and not lost
+    known_scale = state.beats_seen > 0 and not lost
+    negligible = known_scale and height < NEGLIGIBLE_HEIGHT * state.beat_height
     if negligible or state.waiting == MAX_CANDIDATES:
         _learn_noise(state, height)
         return
     candidate = state.candidates[state.waiting]
     candidate.height, candidate.deferred = height, False
-    locate(state, candidate, peak)
+    describe(state, candidate, peak)
     if candidate.at < state.smooth_delay:
         return
-    measure_prominence(state, candidate)
-    trace_shape(state, candidate)
-    compare(state, candidate)
     state.waiting += 1
     due = max(int(candidate.at + PROMPT_DELAY_S * state.rate_hz), state.learning_until)
     state.decision_due = min(state.decision_due, due)
@@ -74,9 +73,10 @@ def consider_peak(state: State, peak: int, height: float) -> None:
 def decide(state: State, rows: Rows, ending: bool) -> None:
     """Settle the peaks whose time has come, or all of them when the run is `ending`."""
     candidates = state.candidates
-    if state.beats_seen == 0 or state.now - state.last_at > LATEST_DELAY_S * state.rate_hz:
-        _find_scale(state)
+    afresh = _find_scale(state)
     _choose_sequence(state)
+    if afresh:
+        first_impression(state)
     quiet = state.noise_height < QUIET_NOISE * state.beat_height
     settled = 0
     for i in range(state.waiting):
@@ -92,6 +92,7 @@ def decide(state: State, rows: Rows, ending: bool) -> None:
             _accept(state, candidates[i], rows)
         else:
             _learn_noise(state, candidates[i].height)
+            learn_decoy(state, candidates[i])
     state.waiting -= settled
     state.decision_due = NEVER
     for i in range(state.waiting):
@@ -102,17 +103,23 @@ def decide(state: State, rows: Rows, ending: bool) -> None:
 
 
 @kernel
-def _find_scale(state: State) -> None:
-    """Take the size of beats from the waiting peaks: at the start, or when it has changed."""
-    tallest = 0.0
-    for i in range(state.waiting):
-        tallest = max(tallest, state.candidates[i].height)
-    lost = state.now - state.last_at > (LOST_AFTER_S + LATEST_DELAY_S) * state.rate_hz
-    if state.beats_seen == 0 or lost:
-        state.beat_height = tallest
-        state.noise_height = min(state.noise_height, QUIET_NOISE * tallest)
-        for i in range(RECENT_BEATS):
-            state.recent_heights[i] = tallest
+def _find_scale(state: State) -> bool:
+    """Take the size of beats from the waiting peaks if it is unknown; say whether it was."""
+    silence_s = (state.now - state.last_at) / state.rate_hz
+    if state.beats_seen > 0 and silence_s < LOST_AFTER_S + PROMPT_DELAY_S:
+        return False
+    tallest = state.candidates[0]
+    for i in range(1, state.waiting):
+        if state.candidates[i].height > tallest.height:
+            tallest = state.candidates[i]
+    pause = silence_s < LONGEST_PAUSE_S and tallest.prominence < RESTART_PROMINENCE
+    if state.beats_seen > 0 and pause:
+        return False
+    state.beat_height, state.beat_steepness = tallest.height, _steepness(tallest)
+    state.noise_height = FIRST_NOISE * tallest.height
+    for i in range(RECENT_BEATS):
+        state.recent_heights[i], state.recent_steepnesses[i] = tallest.height, _steepness(tallest)
+    return True
 
 
 @kernel
@@ -123,10 +130,10 @@ def _choose_sequence(state: State) -> None:
     for i in range(state.waiting):
         candidate = candidates[i]
         candidate.evidence = _evidence(state, candidate)
-        score, previous = _link(state, state.last_at, state.last_height, candidate), -1
+        score, previous = _link(state, state.last_at, state.last_steepness, candidate), -1
         for j in range(i):
             earlier = candidates[j]
-            linked = earlier.score + _link(state, earlier.at, earlier.height, candidate)
+            linked = earlier.score + _link(state, earlier.at, _steepness(earlier), candidate)
             if linked > score:
                 score, previous = linked, j
         candidate.score, candidate.previous = score + candidate.evidence, previous
@@ -142,25 +149,36 @@ def _choose_sequence(state: State) -> None:
 def _evidence(state: State, candidate: State) -> float:
     noise = max(state.noise_height, NOISE_FLOOR * state.beat_height)
     height = min(candidate.height, HEIGHT_CEILING * state.beat_height)
-    size = HEIGHT_WEIGHT * math.log(height / (NOISE_MARGIN * noise))
-    return float(size + FAMILIAR_WEIGHT * max(0.0, candidate.familiarity - FAMILIAR_FROM))
+    threshold = min(NOISE_MARGIN * noise, THRESHOLD_CEILING * state.beat_height)
+    size = HEIGHT_WEIGHT * math.log(height / threshold)
+    shape = FAMILIAR_WEIGHT * max(0.0, candidate.familiarity - FAMILIAR_FROM)
+    slowness = max(0.0, 1 - _steepness(candidate) / (SLOW_WAVE_STEEPNESS * state.beat_steepness))
+    return float(size + shape - SLOW_WAVE_WEIGHT * slowness)
 
 
 @kernel
-def _link(state: State, earlier_at: float, earlier_height: float, candidate: State) -> float:
+def _link(state: State, earlier_at: float, earlier_steepness: float, candidate: State) -> float:
     """Log odds that the candidate is the next beat after an earlier one."""
     interval_s = (candidate.at - earlier_at) / state.rate_hz
-    if interval_s < REFRACTORY_S:
+    # The slower a wave, the longer it needs to be told from the end of the beat before.
+    too_slow = interval_s < T_WAVE_UNTIL_S and interval_s * candidate.frequency_hz < LEAST_CYCLES
+    if interval_s < REFRACTORY_S or too_slow:
         return -math.inf
     odds = 0.0
     if interval_s < T_WAVE_UNTIL_S:
-        odds -= T_WAVE_WEIGHT * max(0.0, 1 - candidate.height / earlier_height)
+        odds -= T_WAVE_WEIGHT * math.log(max(1.0, earlier_steepness / _steepness(candidate)))
     if state.interval_s > 0:
         ratio = interval_s / state.interval_s
         surprise = (ratio - 1) / (state.irregularity + LEAST_IRREGULARITY)
         odds += RHYTHM_WEIGHT / (1 + surprise * surprise)
         odds -= EARLY_WEIGHT * max(0.0, EARLY_BELOW - ratio)
     return odds
+
+
+@kernel
+def _steepness(candidate: State) -> float:
+    """A T wave can be as tall as the QRS complex before it, but not as steep."""
+    return float(candidate.height * candidate.frequency_hz)
 
 
 @kernel
@@ -172,10 +190,9 @@ def _learn_noise(state: State, height: float) -> None:
 @kernel
 def _accept(state: State, beat: State, rows: Rows) -> None:
     compare(state, beat)
-    gain = max(HABIT_GAIN, 1 / (state.beats_seen + 1))
-    state.consistency += gain * (beat.match - state.consistency)
-    state.prominence += gain * (beat.prominence - state.prominence)
-    clarity = _clarity(state, beat)
+    if state.last_at >= 0:  # otherwise a break lies between the two
+        _learn_rhythm(state, (beat.at - state.last_at) / state.rate_hz)
+    clarity = judge_clarity(state, beat)
     if clarity > 0:
         row = state.rows_written
         within_run = (beat.at - state.smooth_delay + 0.5) * state.decimation - 0.5
@@ -185,38 +202,35 @@ def _accept(state: State, beat: State, rows: Rows) -> None:
         rows[row, AFTER_BREAK] = 1.0 if state.after_break else 0.0
         state.rows_written += 1
         state.after_break = False
-    learn_shape(state, beat)
-    _learn_rhythm(state, (beat.at - state.last_at) / state.rate_hz)
-    _learn_height(state, beat.height)
-    state.last_at, state.last_height = beat.at, beat.height
-    state.beats_seen += 1
-
-
-@kernel
-def _clarity(state: State, beat: State) -> float:
-    return float(min(1.0, (state.prominence - 3) / 4))
+    if not beat.cut_short:
+        learn_shape(state, beat)
+        _learn_size(state, beat)
+        state.beats_seen += 1
+    state.last_at, state.last_steepness = beat.at, _steepness(beat)
 
 
 @kernel
 def _learn_rhythm(state: State, interval_s: float) -> None:
-    if interval_s > LONGEST_INTERVAL_S:
-        return
     if state.interval_s == 0:
-        state.interval_s = interval_s
-    change = max(-0.3, min(0.3, interval_s / state.interval_s - 1))
-    state.interval_s *= 1 + INTERVAL_GAIN * change
+        state.interval_s = min(interval_s, LONGEST_INTERVAL_S)
+    change = max(-MAX_CHANGE, min(MAX_CHANGE, interval_s / state.interval_s - 1))
+    if interval_s <= LONGEST_INTERVAL_S:
+        state.interval_s *= 1 + INTERVAL_GAIN * change
     state.irregularity += IRREGULARITY_GAIN * (abs(change) - state.irregularity)
 
 
 @kernel
-def _learn_height(state: State, height: float) -> None:
-    """The usual height is the median of the last few, so that one artefact cannot move it."""
-    heights = state.recent_heights
-    heights[state.beats_seen % RECENT_BEATS] = height
-    for i in range(RECENT_BEATS):
-        below = above = 0
-        for j in range(RECENT_BEATS):
-            below += heights[j] < heights[i]
-            above += heights[j] > heights[i]
-        if max(below, above) <= RECENT_BEATS // 2:
-            state.beat_height = heights[i]
+def _learn_size(state: State, beat: State) -> None:
+    slot = state.beats_seen % RECENT_BEATS
+    state.recent_heights[slot], state.recent_steepnesses[slot] = beat.height, _steepness(beat)
+    state.beat_height = _second_largest(state.recent_heights)
+    state.beat_steepness = _second_largest(state.recent_steepnesses)
+
+
+@kernel
+def _second_largest(values: Floats) -> float:
+    """One artefact cannot raise it, and P and T waves mistaken for beats cannot lower it."""
+    largest = second = 0.0
+    for value in values:
+        largest, second = max(largest, value), max(second, min(largest, value))
+    return second

@@ -3,28 +3,40 @@
 Positions count working samples, which are the input's samples after decimation.
 """
 
+import zlib
+from pathlib import Path
+
 import numpy as np
 
 RING = 256  # a power of two, and over 1 s at the highest working rate
 RING_MASK = RING - 1
 SHAPE_POINTS = 24
 TEMPLATES = 4
-MAX_CANDIDATES = 24  # they are at least 0.1 s apart and wait at most 2.2 s
-RECENT_BEATS = 5
+MAX_CANDIDATES = 24  # they are about 0.1 s apart at least, and wait at most 2.3 s
+RECENT_BEATS = 6
 NEVER = 1 << 62
+
+# numba renews a cached kernel when its own file or its argument types change, but not when a
+# kernel that it calls from another file does. Naming a field after the sources covers that.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("ecg_*.py")))
 
 CANDIDATE = np.dtype(
     [
         ("at", "f8"),
+        ("other_at", "f8"),  # the largest deflection in the opposite direction
         ("height", "f8"),  # of the envelope's peak
-        ("prominence", "f8"),  # height over the envelope's quiet stretches nearby
-        ("lean", "f8"),  # 1 for a purely upward deflection, -1 for a downward one
-        ("template", "i8"),  # the one that it resembles most
-        ("match", "f8"),  # correlation with that template
-        ("familiarity", "f8"),  # likeness, in shape and size, to beats that are common
+        ("prominence", "f4"),  # height over the envelope's quiet stretches nearby
+        ("lean", "f4"),  # 1 for a purely upward deflection, -1 for a downward one
+        ("frequency_hz", "f4"),  # root mean square, of the band-passed shape
+        ("returning", "f4"),  # 1 if the signal comes all the way back from the peak, 0 for a step
+        ("template", "i4"),  # the one that it resembles most
+        ("match", "f4"),  # correlation with that template
+        ("familiarity", "f4"),  # likeness, in shape and size, to beats that are common
         ("evidence", "f8"),  # log odds of being a beat, rhythm aside
         ("score", "f8"),  # of the best sequence of beats that ends here
-        ("previous", "i8"),  # the candidate before it in that sequence, or -1
+        ("previous", "i4"),  # the candidate before it in that sequence, or -1
+        ("abruptness", "f4"),  # the largest jump between two samples, as a share of its range
+        ("cut_short", "?"),  # by a break, so its time is unsure
         ("chosen", "?"),
         ("deferred", "?"),
         ("shape", "f4", (SHAPE_POINTS,)),  # of unit length
@@ -51,9 +63,10 @@ DETECTOR = np.dtype(
         ("block_count", "i8"),
         ("now", "i8"),
         ("memories", "f8", (10,)),
+        ("raw", "f4", (RING,)),
         ("smooth", "f8", (RING,)),
         ("band", "f8", (RING,)),
-        ("envelope", "f8", (RING,)),
+        ("envelope", "f4", (RING,)),
         ("peak_height", "f8"),
         ("peak_due", "i8"),
         # Peaks that await a decision, oldest first.
@@ -64,21 +77,28 @@ DETECTOR = np.dtype(
         # What the beats so far have been like.
         ("beat_height", "f8"),
         ("recent_heights", "f8", (RECENT_BEATS,)),
+        ("beat_steepness", "f8"),
+        ("recent_steepnesses", "f8", (RECENT_BEATS,)),
         ("noise_height", "f8"),
         ("polarity", "f8"),
         ("lean", "f8"),
         ("interval_s", "f8"),
         ("irregularity", "f8"),
-        ("consistency", "f8"),
+        ("match", "f8"),
+        ("frequency_hz", "f8"),
+        ("returning", "f8"),
+        ("abruptness", "f8"),
         ("prominence", "f8"),
         ("templates", "f4", (TEMPLATES, SHAPE_POINTS)),
         ("template_heights", "f8", (TEMPLATES,)),
         ("template_shares", "f8", (TEMPLATES,)),
+        ("template_decoys", "f8", (TEMPLATES,)),  # rejected peaks that fit it, per beat
         ("beats_seen", "i8"),
         ("last_at", "f8"),
-        ("last_height", "f8"),
+        ("last_steepness", "f8"),
         ("after_break", "?"),
         ("rows_written", "i8"),
+        (f"sources_{zlib.crc32(_SOURCES):x}", "?"),
     ],
     align=True,
 )

@@ -1,0 +1,183 @@
+"""Accuracy, delay and speed of the ECG beat detector, beside SleepECG and NeuroKit2.
+
+python -m benchmarks.ecg_beats [accuracy] [rmssd] [noise] [speed]
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import wfdb
+from scipy.signal import resample_poly
+
+from benchmarks.data import data_set
+from benchmarks.matching import Matches, count_matches, total
+from physio_stream.signals.ecg import EcgBeats
+from physio_stream.signals.stage import AT, CLARITY, CLEAR_BEAT, KNOWN, Floats, Rows
+
+BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
+STRAP_HZ = 130
+EEGMAT_HZ = 500
+EEGMAT_PADDING_S = 2
+CALL_SAMPLES = 650
+PROMPT_S = 0.45
+
+
+class Annotated(NamedTuple):
+    samples: Floats
+    rate_hz: int
+    beats_s: Floats
+    flutter_s: list[tuple[float, float]]
+
+    def at_strap_rate(self) -> "Annotated":
+        return self._replace(samples=to_strap_rate(self.samples, self.rate_hz), rate_hz=STRAP_HZ)
+
+    def score(self, detected_s: Floats, *, with_flutter: bool = True) -> Matches:
+        for start_s, end_s in [] if with_flutter else self.flutter_s:
+            detected_s = detected_s[(detected_s < start_s) | (detected_s > end_s)]
+        return count_matches(self.beats_s, detected_s)
+
+
+def read_annotated(record: Path) -> Annotated:
+    """Lead MLII of a WFDB record, or else its first signal."""
+    signals, marks = wfdb.rdrecord(str(record)), wfdb.rdann(str(record), "atr")
+    samples = signals.p_signal[
+        :, signals.sig_name.index("MLII") if "MLII" in signals.sig_name else 0
+    ]
+    symbols, times_s = np.array(marks.symbol), marks.sample / signals.fs
+    flutter_s = list(zip(times_s[symbols == "["], times_s[symbols == "]"], strict=True))
+    beats_s = times_s[np.isin(symbols, BEAT_SYMBOLS)]
+    return Annotated(samples[np.isfinite(samples)], int(signals.fs), beats_s, flutter_s)
+
+
+def read_eegmat(path: Path) -> Floats:
+    """The first signal of an EDF file, in converter counts."""
+    content = path.read_bytes()
+    signals = int(content[252:256])
+    counts = [int(content[256 + 216 * signals + 8 * i :][:8]) for i in range(signals)]
+    records = np.frombuffer(content[256 * (signals + 1) :], "<i2").reshape(-1, sum(counts))
+    return records[:-EEGMAT_PADDING_S, : counts[0]].ravel().astype(float)
+
+
+def to_strap_rate(samples: Floats, rate_hz: int) -> Floats:
+    return np.asarray(resample_poly(samples, STRAP_HZ, rate_hz, padtype="line"))
+
+
+def detect(samples: Floats, rate_hz: int) -> Rows:
+    """The detector's rows, with times in seconds."""
+    stream = np.append(samples, np.nan).astype(np.float32)
+    stream.flags.writeable = False
+    rows = EcgBeats(rate_hz).process(stream)
+    rows[:, [AT, KNOWN]] /= rate_hz
+    return rows
+
+
+def sleepecg_beats(samples: Floats, rate_hz: int) -> Floats:
+    import sleepecg
+
+    return np.asarray(sleepecg.detect_heartbeats(samples, rate_hz) / rate_hz)
+
+
+def neurokit_beats(samples: Floats, rate_hz: int) -> Floats:
+    import neurokit2
+
+    cleaned = neurokit2.ecg_clean(samples, sampling_rate=rate_hz)
+    return np.asarray(neurokit2.ecg_peaks(cleaned, rate_hz)[1]["ECG_R_Peaks"] / rate_hz)
+
+
+def annotated_groups() -> Iterator[tuple[str, list[Annotated]]]:
+    def read_all(name: str, pattern: str) -> list[Annotated]:
+        return [read_annotated(p.with_suffix("")) for p in sorted(data_set(name).glob(pattern))]
+
+    mitdb = read_all("mitdb", "*.atr")
+    for half, records in (("tuning half", mitdb[::2]), ("other half", mitdb[1::2])):
+        yield f"mitdb {half}, 360 Hz", records
+        yield f"mitdb {half}, 130 Hz", [record.at_strap_rate() for record in records]
+    for name in ("118e12", "118e06"):
+        yield f"nstdb {name}", read_all("nstdb", f"{name}.atr")
+    yield "wrist-ppg chest ECG but s4_run", read_all("wrist-ppg", "s[!4]*.atr")
+    yield "wrist-ppg s4_run", read_all("wrist-ppg", "s4_run.atr")
+
+
+def summarise(records: list[Annotated], detections_s: list[Floats]) -> str:
+    pairs = list(zip(records, detections_s, strict=True))
+    whole = total(record.score(found_s) for record, found_s in pairs)
+    rest = total(record.score(found_s, with_flutter=False) for record, found_s in pairs)
+    return f"{whole.f1:.4f} ({whole.errors}" + (")" if rest == whole else f"; {rest.errors})")
+
+
+def accuracy() -> None:
+    print("F1 (errors; errors outside flutter)")
+    print("| Data | Beats | EcgBeats | SleepECG | NeuroKit2 | Clear | Within 0.45 s |")
+    for name, records in annotated_groups():
+        found = [detect(record.samples, record.rate_hz) for record in records]
+        scores = [summarise(records, [rows[:, AT] for rows in found])] + [
+            summarise(records, [peer(record.samples, record.rate_hz) for record in records])
+            for peer in (sleepecg_beats, neurokit_beats)
+        ]
+        beats = sum(len(record.beats_s) for record in records)
+        clear = total(
+            record.score(rows[rows[:, CLARITY] >= CLEAR_BEAT, AT])
+            for record, rows in zip(records, found, strict=True)
+        )
+        rows = np.concatenate(found)
+        prompt = np.mean(rows[:, KNOWN] - rows[:, AT] <= PROMPT_S)
+        print(
+            f"| {name} | {beats} | {' | '.join(scores)} | {clear.hits / beats:.1%} | {prompt:.1%} |"
+        )
+
+
+def rmssd() -> None:
+    def rmssd_ms(beats_s: Floats) -> float:
+        return 1000 * float(np.sqrt(np.mean(np.diff(beats_s, 2) ** 2)))
+
+    errors_ms = []
+    paths = sorted(data_set("eegmat").glob("derived/ecg/*.edf"))
+    for samples in map(read_eegmat, paths):
+        full_s = detect(samples, EEGMAT_HZ)[:, AT]
+        strap_s = detect(to_strap_rate(samples, EEGMAT_HZ), STRAP_HZ)[:, AT]
+        if min(len(full_s), len(strap_s)) > 30:
+            others_s = strap_s, neurokit_beats(samples, EEGMAT_HZ)
+            errors_ms.append([abs(rmssd_ms(full_s) - rmssd_ms(other_s)) for other_s in others_s])
+    strap_ms, peer_ms = np.median(errors_ms, axis=0)
+    print(f"eegmat, {len(errors_ms)} of {len(paths)} files with beats; median RMSSD difference:")
+    print(f"130 against 500 Hz {strap_ms:.3f} ms, 500 Hz against NeuroKit2 {peer_ms:.3f} ms")
+
+
+def noise() -> None:
+    print("| nstdb noise alone | Rows | Clear | 10 s windows 60% covered by clear intervals |")
+    for name in ("em", "ma", "bw"):
+        record = wfdb.rdrecord(str(data_set("nstdb") / name))
+        for channel, samples in enumerate(record.p_signal.T):
+            rows = detect(samples, record.fs)
+            clear, intervals_s = rows[:, CLARITY] >= CLEAR_BEAT, np.diff(rows[:, AT])
+            usable = clear[1:] & clear[:-1] & (intervals_s <= 2)
+            edges_s = np.arange(0, len(samples) / record.fs, 10)
+            covered_s, _ = np.histogram(rows[1:, AT], edges_s, weights=intervals_s * usable)
+            rated = np.mean(covered_s >= 6)
+            print(f"| {name}, signal {channel} | {len(rows)} | {clear.sum()} | {rated:.0%} |")
+
+
+def speed() -> None:
+    for name in ("101", "203"):
+        samples = (
+            read_annotated(data_set("mitdb") / name).at_strap_rate().samples.astype(np.float32)
+        )
+        samples.flags.writeable = False
+        calls = np.split(samples, range(CALL_SAMPLES, len(samples), CALL_SAMPLES))
+        best_s = np.inf
+        for _ in range(50):
+            stage, start_s = EcgBeats(STRAP_HZ), time.perf_counter()
+            for call in calls:
+                stage.process(call)
+            best_s = min(best_s, time.perf_counter() - start_s)
+        print(f"mitdb {name} at 130 Hz: {best_s / len(samples) * 1e9:.1f} ns a sample")
+
+
+if __name__ == "__main__":
+    parts: dict[str, Callable[[], None]] = {f.__name__: f for f in (accuracy, rmssd, noise, speed)}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
