@@ -16,7 +16,7 @@ from scipy.signal import resample_poly
 from benchmarks.data import data_set
 from benchmarks.matching import Matches, count_matches, total
 from physio_stream.signals.ecg import EcgBeats
-from physio_stream.signals.stage import AT, CLARITY, CLEAR_BEAT, KNOWN, Floats, Rows
+from physio_stream.signals.stage import AT, CLARITY, CLEAR_BEAT, KNOWN, Floats, Rows, Samples
 
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 STRAP_HZ = 130
@@ -76,13 +76,13 @@ def detect(samples: Floats, rate_hz: int) -> Rows:
 
 
 def sleepecg_beats(samples: Floats, rate_hz: int) -> Floats:
-    import sleepecg
+    from sleepecg.heartbeats import detect_heartbeats
 
-    return np.asarray(sleepecg.detect_heartbeats(samples, rate_hz) / rate_hz)
+    return np.asarray(detect_heartbeats(samples, rate_hz) / rate_hz)
 
 
 def neurokit_beats(samples: Floats, rate_hz: int) -> Floats:
-    import neurokit2
+    import neurokit2  # type: ignore[import-untyped, unused-ignore]
 
     cleaned = neurokit2.ecg_clean(samples, sampling_rate=rate_hz)
     return np.asarray(neurokit2.ecg_peaks(cleaned, rate_hz)[1]["ECG_R_Peaks"] / rate_hz)
@@ -162,19 +162,21 @@ def noise() -> None:
 
 
 def speed() -> None:
-    for name in ("101", "203"):
-        samples = (
-            read_annotated(data_set("mitdb") / name).at_strap_rate().samples.astype(np.float32)
-        )
+    streams = []
+    for path in sorted(data_set("mitdb").glob("*.atr")):
+        samples = read_annotated(path.with_suffix("")).at_strap_rate().samples.astype(np.float32)
         samples.flags.writeable = False
-        calls = np.split(samples, range(CALL_SAMPLES, len(samples), CALL_SAMPLES))
-        best_s = np.inf
-        for _ in range(50):
-            stage, start_s = EcgBeats(STRAP_HZ), time.perf_counter()
-            for call in calls:
-                stage.process(call)
-            best_s = min(best_s, time.perf_counter() - start_s)
-        print(f"mitdb {name} at 130 Hz: {best_s / len(samples) * 1e9:.1f} ns a sample")
+        streams.append(np.split(samples, range(CALL_SAMPLES, len(samples), CALL_SAMPLES)))
+
+    def sample_ns(calls: list[Samples]) -> float:
+        stage, start_ns = EcgBeats(STRAP_HZ), time.perf_counter_ns()
+        for call in calls:
+            stage.process(call)
+        return (time.perf_counter_ns() - start_ns) / sum(map(len, calls))
+
+    best_ns = np.min([[sample_ns(calls) for calls in streams] for _ in range(60)], axis=0)
+    print(f"mitdb at 130 Hz: {best_ns.mean():.1f} ns a sample", end=" ")
+    print(f"({best_ns.min():.1f} to {best_ns.max():.1f} by record)")
 
 
 if __name__ == "__main__":

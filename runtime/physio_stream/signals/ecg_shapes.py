@@ -48,8 +48,8 @@ def describe(state: State, candidate: State, peak: int) -> None:
             if candidate.familiarity > WELL_KNOWN:
                 break
     _measure_prominence(state, candidate)
-    room_after_s = (state.now - candidate.at) / state.rate_hz
-    candidate.cut_short = candidate.at < SETTLING_S * state.rate_hz or room_after_s < QRS_REACH_S
+    unfinished = peak == state.now or state.now - candidate.at < QRS_REACH_S * state.rate_hz
+    candidate.cut_short = candidate.at < SETTLING_S * state.rate_hz or unfinished
     if tall or candidate.prominence > MAX_PROMINENCE / 2:
         _measure_return(state, candidate)
         _measure_abruptness(state, candidate)
