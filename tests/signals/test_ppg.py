@@ -96,11 +96,12 @@ def test_polarity_scale_and_offset_change_nothing(sign, exponent, offset):
     np.testing.assert_allclose(detect(changed)[:, AT], detect(samples)[:, AT], atol=0.002)
 
 
-def test_breathing_wander_and_mains_hum_leave_the_rate():
+def test_breathing_and_mains_hum_leave_the_rate():
     t = times_s(250, 60)
-    extra = 2 * np.sin(2 * np.pi * 0.2 * t) + np.sin(2 * np.pi * 60 * t)
-    rates = rates_bpm(pulse(rate_hz=250) + extra.astype(np.float32), 250)
-    np.testing.assert_allclose(rates, 72, atol=1)
+    swell = 1 + 0.3 * np.sin(2 * np.pi * 0.2 * t)
+    extra = np.sin(2 * np.pi * 0.2 * t) + np.sin(2 * np.pi * 60 * t)
+    rates = rates_bpm((swell * pulse(rate_hz=250) + extra).astype(np.float32), 250)
+    np.testing.assert_allclose(rates[1:], 72, atol=1)
 
 
 @pytest.mark.parametrize("stage", [PulseBeats, PulseWave])

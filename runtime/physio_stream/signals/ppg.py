@@ -63,7 +63,9 @@ STRANGER_SHARE = 0.25  # of that weight, for a beat that is nothing like the tem
 TWIN_WEIGHT = 0.5
 TWIN_LIKENESS = 0.97  # two beats this alike are no accident, whatever the template says
 LIKENESS_MEMORY = 0.3
-SIZE_PENALTY = 0.15
+# An odd size counts against a beat the more, the less exact its shape: breathing changes only size.
+LEAST_SIZE_PENALTY, MOST_SIZE_PENALTY = 0.04, 0.3
+SIZE_PENALTY_PER_MISMATCH = 3.0
 MISMATCH_TOLERATED = 0.4  # clarity falls from 1 at a perfect match to 0 here
 CLEAR_LIKENESS = 1 - MISMATCH_TOLERATED * CLEAR_BEAT
 
@@ -71,13 +73,14 @@ CLEAR_LIKENESS = 1 - MISMATCH_TOLERATED * CLEAR_BEAT
 # More tolerance than this counts noise as beats once a pulse has gone.
 PROVING_LIKENESS = 0.88
 PROVING_RUN = 6  # beats in a row that are alike and evenly spaced
+REPROVING_RUN = 3
 PROVING_WEIGHT = 0.3
 EVEN_SHARE = 0.15
 TRUSTED = 0.25
-TRUST_MEMORY_S = 900.0
-TRUSTED_TOLERANCE = 0.3
-PUNCTUAL_TOLERANCE = 1.0
-PUNCTUAL_SHARE = 0.25  # of the period
+TRUST_MEMORY_S = 600.0
+TRUSTED_TOLERANCE = 0.5
+PUNCTUAL_TOLERANCE = 3.0
+PUNCTUAL_SHARE = 0.15  # of the period
 
 
 _STATE = np.dtype(
@@ -449,7 +452,10 @@ def _clarity(state: State, likeness: float, period: float, strength: float) -> f
     misfit = _misfit(strength, _median(state.strengths))
     if state.trust > 0:
         misfit = min(misfit, _misfit(strength, state.proven_strength))
-    likeness = max(0.0, likeness - SIZE_PENALTY * misfit)
+    penalty = min(
+        LEAST_SIZE_PENALTY + SIZE_PENALTY_PER_MISMATCH * (1 - likeness), MOST_SIZE_PENALTY
+    )
+    likeness = max(0.0, likeness - penalty * misfit)
     # Noise resembles a pulse now and then, but not several times running.
     state.likeness += (likeness - state.likeness) * (LIKENESS_MEMORY if state.beats > 2 else 1.0)
     score: float = min(likeness, (likeness + state.likeness) / 2)
@@ -460,7 +466,7 @@ def _clarity(state: State, likeness: float, period: float, strength: float) -> f
     leniency = 1 + state.trust * (TRUSTED_TOLERANCE + PUNCTUAL_TOLERANCE * punctual)
     even = score > PROVING_LIKENESS and _misfit(period, state.period) < EVEN_SHARE
     state.even_run = state.even_run + 1 if even else 0
-    if state.even_run >= (1 if state.trust > TRUSTED else PROVING_RUN):
+    if state.even_run >= (REPROVING_RUN if state.trust > TRUSTED else PROVING_RUN):
         state.trust += PROVING_WEIGHT * (1 - state.trust)
         weight = PROVING_WEIGHT / state.trust
         state.proven_period += weight * (period - state.proven_period)
