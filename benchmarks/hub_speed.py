@@ -80,22 +80,26 @@ def running(command):
 
 def measure(command, frames, wearers, seconds, asleep):
     """Wearers per core, and the share of each kind's windows that were answered."""
-    with running(command) as (process, input_address, output_address), zmq.Context() as context:
-        with context.socket(zmq.PUSH) as sender, context.socket(zmq.SUB) as subscriber:
-            subscriber.rcvhwm, subscriber.rcvtimeo = 0, 120_000
-            subscriber.subscribe("")
-            subscriber.connect(output_address)
-            sender.connect(input_address)
-            time.sleep(0.3)
-            for index in range(round(asleep * wearers)):
-                sender.send(wire.encode_packet(wire.Packet(f"w{index}", event="mode", value="night")))
-            cpu_s = []
-            for part, until_s in zip(frames, (LEAD_IN_S, LEAD_IN_S + seconds), strict=True):
-                for frame in part:
-                    sender.send(frame)
-                windows, answered = collect(subscriber, wearers, START_S + until_s)
-                time.sleep(0.7)  # the hub's store writes twice a second
-                cpu_s.append(sum(process.cpu_times()[:2]))
+    with (
+        running(command) as (process, input_address, output_address),
+        zmq.Context() as context,
+        context.socket(zmq.PUSH) as sender,
+        context.socket(zmq.SUB) as subscriber,
+    ):
+        subscriber.rcvhwm, subscriber.rcvtimeo = 0, 120_000
+        subscriber.subscribe("")
+        subscriber.connect(output_address)
+        sender.connect(input_address)
+        time.sleep(0.3)
+        for index in range(round(asleep * wearers)):
+            sender.send(wire.encode_packet(wire.Packet(f"w{index}", event="mode", value="night")))
+        cpu_s = []
+        for part, until_s in zip(frames, (LEAD_IN_S, LEAD_IN_S + seconds), strict=True):
+            for frame in part:
+                sender.send(frame)
+            windows, answered = collect(subscriber, wearers, START_S + until_s)
+            time.sleep(0.7)  # the hub's store writes twice a second
+            cpu_s.append(sum(process.cpu_times()[:2]))
     shares = {kind: answered[kind] / count for kind, count in windows.items() if kind != "notice"}
     return wearers * seconds / (cpu_s[1] - cpu_s[0]), shares
 

@@ -54,7 +54,11 @@ def estimates(
 
 
 def beats(
-    path: Path | str, *, signal: str | None = None, rate: float | None = None, unit: str | None = None
+    path: Path | str,
+    *,
+    signal: str | None = None,
+    rate: float | None = None,
+    unit: str | None = None,
 ) -> Floats:
     """Beat times in seconds from a file's start, from its ECG, else its intervals, else its PPG."""
     return recording_beats(read_recording(Path(path), Hints(signal, rate, unit)))

@@ -56,7 +56,9 @@ class Sender:
         self.send_packet(wire.Packet(self.wearer, signal, data, t, rate, unit, self.device))
 
     def event(self, event: str, value: Any = None, *, t: float | None = None) -> None:
-        self.send_packet(wire.Packet(self.wearer, t=t, device=self.device, event=event, value=value))
+        self.send_packet(
+            wire.Packet(self.wearer, t=t, device=self.device, event=event, value=value)
+        )
 
     def send_packet(self, packet: wire.Packet) -> None:
         frame = wire.encode_packet(packet)

@@ -98,7 +98,7 @@ class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
 class _JsonPacket(Packet):
     """JSON has no binary type, and a string there must not be read as base64."""
 
-    values: list[float | None] | None = None  # type: ignore[assignment]
+    values: list[float | None] | None = None
 
 
 class _Sender(msgspec.Struct):

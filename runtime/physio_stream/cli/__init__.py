@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from physio_stream.cli import files, live, models
+from physio_stream.cli import files, live, models, training
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -24,8 +24,9 @@ for _command in (
     files.analyze,
     files.beats,
     models.models,
-    models.train,
-    models.export,
+    training.train,
+    training.study,
+    training.export,
 ):
     app.command()(_command)
 

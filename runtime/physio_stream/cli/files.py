@@ -37,6 +37,7 @@ def analyze(
     from physio_stream import analysis
     from physio_stream.cli.words import summary
     from physio_stream.engine import Engine
+    from physio_stream.sources.playback import wearer_name
 
     loaded = Engine(mode.value, only, models).models
     failed = False
@@ -48,7 +49,7 @@ def analyze(
             failed = True
             continue
         engine = Engine(mode.value, only, loaded)
-        found = analysis.estimates(recording, engine, analysis.wearer_name(path), only is not None)
+        found = analysis.estimates(recording, engine, wearer_name(path), only is not None)
         if json:
             sys.stdout.buffer.writelines(wire.encode_estimate(each) + b"\n" for each in found)
         else:

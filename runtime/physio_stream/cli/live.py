@@ -27,7 +27,9 @@ def serve(
     output_address: options.Output = wire.DEFAULT_OUTPUT,
     data_dir: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Where estimates are kept; by default, with your app data."),
+        typer.Option(
+            metavar="DIR", help="Where estimates are kept; by default, with your app data."
+        ),
     ] = None,
     models: options.Models = None,
     mode: options.Mode = ModeName.auto,
@@ -46,7 +48,8 @@ def demo(
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
     data_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Keep the estimates; by default they are not.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the estimates; by default they are not."),
     ] = None,
     models: options.Models = None,
 ) -> None:

@@ -1,24 +1,18 @@
-"""Commands about models: `models`, `train` and `export`."""
+"""The `models` command."""
 
-import importlib
 import sys
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import msgspec
-import typer
 
 from physio_stream.cli import options
-from physio_stream.errors import PhysioError
 from physio_stream.models.card import FeatureInput, Score, SeriesInput
 
 if TYPE_CHECKING:
     from physio_stream.models.model import OnnxModel
 
-Runs = Annotated[Path, typer.Option(metavar="DIR", help="Where trained networks are kept.")]
 _WIDTH = 100
 _LABEL_WIDTH = 15
 
@@ -37,35 +31,6 @@ def models(json: options.Json = False, models: options.Models = None) -> None:
             first, rest = f"  {label}".ljust(_LABEL_WIDTH), " " * _LABEL_WIDTH
             print(textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=rest))
         print()
-
-
-def train(
-    data: Annotated[Path, typer.Option(metavar="DIR", help="Data sets, as folders or archives.")],
-    runs: Runs = Path("runs"),
-    task: Annotated[str | None, typer.Option(help="apnea or stress; by default both.")] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
-) -> None:
-    """Train and score the models (needs the `train` extra)."""
-    _with_train_extra("physio_training.pipeline").train(data, runs, task, device)
-
-
-def export(
-    runs: Runs = Path("runs"),
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("models"),
-) -> None:
-    """Write each trained network as one ONNX file, checked against torch."""
-    for path in _with_train_extra("physio_export.onnx_files").export_all(runs, out):
-        print(path)
-
-
-def _with_train_extra(module: str) -> ModuleType:
-    """Imported by name: the runtime must work, and pass its import rules, without these."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise PhysioError(
-            f"training needs {error.name}; in the project's folder, run: pip install '.[train]'"
-        ) from error
 
 
 def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:

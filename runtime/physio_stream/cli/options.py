@@ -45,7 +45,8 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
 
 Mode = Annotated[ModeName, typer.Option(help="Stress by day, apnea by night; auto means day.")]
 Only = Annotated[
-    str | None, typer.Option(metavar="KIND,KIND", help="Compute only these: heart,beat,stress,apnea.")
+    str | None,
+    typer.Option(metavar="KIND,KIND", help="Compute only these: heart,beat,stress,apnea."),
 ]
 Models = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Models that outrank the shipped ones.")
@@ -63,6 +64,9 @@ Output = Annotated[
 Config = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE.toml", is_eager=True, callback=_load_config, help="Defaults for these options."
+        metavar="FILE.toml",
+        is_eager=True,
+        callback=_load_config,
+        help="Defaults for these options.",
     ),
 ]

@@ -33,7 +33,9 @@ def in_words(estimate: Estimate) -> str:
         return f"{values['probability']:.0%}"
     if "message" in values:
         return "".join(filter(str.isprintable, values["message"]))
-    return ", ".join(form.format(values[name]) for name, form in _HEART_VALUES.items() if name in values)
+    return ", ".join(
+        form.format(values[name]) for name, form in _HEART_VALUES.items() if name in values
+    )
 
 
 def clock(time_s: float) -> str:

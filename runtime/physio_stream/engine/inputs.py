@@ -54,7 +54,9 @@ class Plan:
         self.model = model
         self.card: Card = model.card
         self.picks = {
-            spec.name: self._picks(spec) for spec in self.card.inputs if isinstance(spec, FeatureInput)
+            spec.name: self._picks(spec)
+            for spec in self.card.inputs
+            if isinstance(spec, FeatureInput)
         }
         self.history_s = max(self.card.window_s, *(spec.window_s for spec in self.card.inputs))
         self.baselined = {
@@ -67,7 +69,9 @@ class Plan:
         read_by_features = {group.signal for groups in self.picks.values() for group in groups}
         signals = {*self.card.signals, *read, *read_by_features}
         if unknown := signals - _LAYOUTS.keys():
-            raise ModelError(f"model {model.id} reads {min(unknown)}, which this release cannot give")
+            raise ModelError(
+                f"model {model.id} reads {min(unknown)}, which this release cannot give"
+            )
         self.products = {_LAYOUTS[signal].product for signal in signals}
         self.needs = {_LAYOUTS[signal].product for signal in self.card.signals}
 
@@ -75,9 +79,11 @@ class Plan:
         picks: dict[FeatureGroup, list[tuple[int, int, int]]] = {}
         for slot, wanted in enumerate(spec.features):
             name, relative, percent = wanted.partition("@")
-            if name not in FEATURES or (relative and not (percent.isdecimal() and len(percent) < 3)):
+            if name not in FEATURES or (
+                relative and not (percent.isdecimal() and len(percent) < 3)
+            ):
                 raise ModelError(
-                    f"model {self.model.id} asks for {wanted!r}, which is no feature of this release"
+                    f"model {self.model.id} asks for {wanted!r}, a feature unknown to this release"
                 )
             group, index = FEATURES[name]
             picks.setdefault(group, []).append((slot, index, int(percent) if relative else -1))

@@ -9,9 +9,7 @@ from physio_stream.signals.ecg import EcgBeats
 from physio_stream.signals.ppg import PulseBeats
 from physio_stream.signals.stage import Stage
 
-Product: TypeAlias = Literal[
-    "beats", "pulse_wave", "rates", "eda", "eda_foot", "breaths", "motion"
-]
+Product: TypeAlias = Literal["beats", "pulse_wave", "rates", "eda", "eda_foot", "breaths", "motion"]
 
 
 class _Maker(NamedTuple):
@@ -39,7 +37,10 @@ def new_stages(
     signal: str, rate_hz: float, wanted: Container[Product]
 ) -> dict[Product, tuple[Stage, Log]]:
     return {
-        maker.product: (maker.new_stage(rate_hz), Log(maker.columns) if maker.columns else BeatLog())
+        maker.product: (
+            maker.new_stage(rate_hz),
+            Log(maker.columns) if maker.columns else BeatLog(),
+        )
         for maker in _MAKERS.get(signal, ())
         if maker.product in wanted
     }

@@ -271,9 +271,11 @@ class IntervalStream(Stream):
 
     def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
         # Stamps are often coarser than beats, so a packet may seem to start before the last one.
-        return start_s <= self._last_start_s and (
-            data == self.last_data or start_s < self._last_start_s - 1.0
-        ) and start_s + self.span_s(ticks) < self.passed_s + 1.0
+        return (
+            start_s <= self._last_start_s
+            and (data == self.last_data or start_s < self._last_start_s - 1.0)
+            and start_s + self.span_s(ticks) < self.passed_s + 1.0
+        )
 
     def _first_jitter_s(self, ticks: float) -> float:
         return 0.6  # straps notify about once a second, whenever the beats fell

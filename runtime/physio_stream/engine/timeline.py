@@ -139,7 +139,10 @@ class RateProbe:
         steps_s.append(stamped_s - declared_s)
         self._declared_s += declared_s
         count = len(steps_s)
-        if count < self._LEAST_STEPS or max(self._declared_s, count * stamped_s) < self._LEAST_SPAN_S:
+        if (
+            count < self._LEAST_STEPS
+            or max(self._declared_s, count * stamped_s) < self._LEAST_SPAN_S
+        ):
             return
         excess_s = sum(steps_s)
         beyond_drift_s = abs(excess_s) - _MOST_DRIFT * self._declared_s

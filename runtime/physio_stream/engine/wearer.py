@@ -228,7 +228,9 @@ class Wearer:
         name = f"sensor {device}" if device else "the sensor"
         if news.connected not in (None, state.connected):
             state.connected = news.connected
-            code, words = ("sensor_back", "is back") if news.connected else ("sensor_lost", "is lost")
+            code, words = (
+                ("sensor_back", "is back") if news.connected else ("sensor_lost", "is lost")
+            )
             self.outlet.announce(code, f"{name} {words}", at_s)
         if news.contact not in (None, state.contact):
             state.contact = news.contact

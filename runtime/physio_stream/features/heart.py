@@ -91,7 +91,11 @@ def variability(beats: Rows, from_pulse: bool) -> tuple[float, float, float, flo
             step_squares += (beats[row, INTERVAL] - beats[row - 1, INTERVAL]) ** 2
     rejected_share = 1 - count / measured if measured else np.nan
     most_rejected = _MOST_REJECTED_PULSES if from_pulse else _MOST_REJECTED
-    if total_s < _LEAST_VARIABILITY_SPAN_S or pairs < _LEAST_PAIRS or rejected_share > most_rejected:
+    if (
+        total_s < _LEAST_VARIABILITY_SPAN_S
+        or pairs < _LEAST_PAIRS
+        or rejected_share > most_rejected
+    ):
         return np.nan, np.nan, rejected_share, total_s
     variance = max(squares - total_s**2 / count, 0.0) / (count - 1)
     return 1e3 * math.sqrt(step_squares / pairs), 1e3 * math.sqrt(variance), rejected_share, total_s

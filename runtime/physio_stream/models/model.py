@@ -74,7 +74,9 @@ def load_models(folder: Path | str | None = None) -> list[OnnxModel]:
     folders = [SHIPPED]
     if folder is not None:
         if not any(Path(folder).glob("*.onnx")):
-            raise ModelError(f"{folder} is not a folder with .onnx models; `make export` writes one")
+            raise ModelError(
+                f"{folder} is not a folder with .onnx models; `make export` writes one"
+            )
         folders.insert(0, Path(folder))
     models = []
     for each in folders:

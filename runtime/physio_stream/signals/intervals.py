@@ -111,7 +111,12 @@ def log_beats(states: State, detections: Rows, ticks: TickMap, log: Rows, count:
 
 @kernel
 def _write(log: Rows, row: int, at_s: float, known_s: float, span_s: float, grade: float) -> None:
-    log[row, AT], log[row, KNOWN], log[row, INTERVAL], log[row, GRADE] = at_s, known_s, span_s, grade
+    log[row, AT], log[row, KNOWN], log[row, INTERVAL], log[row, GRADE] = (
+        at_s,
+        known_s,
+        span_s,
+        grade,
+    )
 
 
 @kernel

@@ -35,7 +35,7 @@ class Output:
             try:
                 send(topic, _MORE)
             except zmq.Again:
-                # Once ZeroMQ has dropped a message for a subscriber, it skips that one until it reads.
+                # After one dropped message, ZeroMQ skips that subscriber until it reads.
                 _log.warning("a subscriber is %d messages behind, and now misses some", BACKLOG)
                 self.socket.setsockopt(zmq.XPUB_NODROP, 0)
                 self.socket.send_multipart([topic, message])

@@ -31,7 +31,7 @@ def packets(
 
 def wearer_name(path: Path) -> str:
     name = "".join(filter(str.isprintable, path.absolute().stem))
-    return name[: MAX_NAME_LENGTH] or "wearer"
+    return name[:MAX_NAME_LENGTH] or "wearer"
 
 
 _Piece = tuple[float, Track, float, np.ndarray]

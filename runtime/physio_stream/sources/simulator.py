@@ -76,7 +76,9 @@ def _waves(
     pace = np.sqrt(np.minimum(np.gradient(beats_s), 1.0))[:, None]
     near = (beats_s[:, None] * rate_hz).astype(int) + np.arange(-int(0.4 * rate_hz), int(rate_hz))
     since_s = (near / rate_hz - beats_s[:, None]) / pace
-    shapes = sum(height * np.exp(-(((since_s - at) / width) ** 2) / 2) for at, width, height in waves)
+    shapes = sum(
+        height * np.exp(-(((since_s - at) / width) ** 2) / 2) for at, width, height in waves
+    )
     inside = (near >= 0) & (near < count)
     np.add.at(signal, near[inside], np.asarray(shapes)[inside])
     return signal.astype(np.float32)

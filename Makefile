@@ -1,0 +1,67 @@
+# Every target sets up what it needs in .venv.
+PYTHON ?= python3
+DATA ?= $(firstword $(wildcard ../shared/data) data)
+ARGS ?=
+export DATA
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check
+# The release that the shipped models were trained with.
+TORCH := torch==2.13.0
+
+.PHONY: install install-gpu demo test lint soak train export ship bench bench-accuracy
+.NOTPARALLEL:
+
+install: .venv/.hub
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.hub: pyproject.toml | $(BIN)/python
+	$(PIP) install -q -e '.[wfdb]'
+	touch $@
+
+.venv/.train: pyproject.toml | $(BIN)/python
+	$(PIP) install -q $(TORCH) -e '.[train]'
+	touch $@ .venv/.hub
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(PIP) install -q $(TORCH) -e '.[dev]'
+	touch $@ .venv/.train .venv/.hub
+
+# The two ONNX Runtime packages overwrite each other's files, so one must replace the other.
+install-gpu: .venv/.hub
+	$(PIP) uninstall -q -y onnxruntime onnxruntime-gpu
+	$(PIP) install -q 'onnxruntime-gpu[cuda,cudnn]'
+
+demo: .venv/.hub
+	$(BIN)/physio-stream demo $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -q -n 2 $(ARGS)
+
+soak: .venv/.dev
+	$(BIN)/pytest -q -m 'soak or hypothesis' --hypothesis-profile soak $(ARGS)
+
+train: .venv/.train
+	$(BIN)/physio-stream train --data '$(DATA)' $(ARGS)
+
+export: .venv/.train
+	$(BIN)/physio-stream export
+
+ship:
+	cp models/*.onnx runtime/physio_stream/models/shipped/
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.hub_speed $(ARGS)
+
+bench-accuracy: .venv/.dev
+	$(BIN)/python -m benchmarks.ecg_beats
+	$(BIN)/python -m benchmarks.ppg_beats
+	$(BIN)/python -m benchmarks.breathing

@@ -1,0 +1,48 @@
+"""What a model file must show before it is written."""
+
+import numpy as np
+
+from physio_stream.analysis import estimates
+from physio_stream.engine import Engine
+from physio_stream.engine.predictions import BY_NIGHT
+from physio_stream.errors import ModelError
+from physio_stream.models.model import OnnxModel
+from physio_stream.sources import simulator
+from physio_stream.sources.files import Recording, Track
+from physio_training.network import Trained
+
+TOLERANCE = 1e-4
+
+
+def check_agreement(model: OnnxModel, trained: Trained) -> None:
+    """ONNX Runtime gives torch's probabilities on real windows, at batch sizes not exported."""
+    inputs = [values.numpy() for values in trained.examples]
+    expected = trained.network.predict(inputs)
+    for size in (1, 5, len(expected)):
+        batch = {spec.name: x[:size] for spec, x in zip(model.card.inputs, inputs, strict=True)}
+        error = np.abs(model.predict(batch) - expected[:size]).max()
+        if not error <= TOLERANCE:
+            raise ModelError(
+                f"{model.card.name} is not exported: ONNX and torch differ by {error:.2g} in a "
+                f"batch of {size}, and {TOLERANCE:g} is allowed"
+            )
+
+
+def check_in_engine(model: OnnxModel) -> None:
+    """A hub with this model alone answers for a simulated wearer who has every signal."""
+    card = model.card
+    seconds = card.warm_up_s + 3 * card.window_s + 300.0
+    skin = simulator.eda(np.arange(10, seconds, 30.0), seconds, 4)
+    tracks = [
+        *simulator.chest_strap(seconds).tracks,
+        Track("eda", skin, 4),
+        Track("eda_foot", skin, 4),
+    ]
+    engine = Engine("night" if card.task in BY_NIGHT else "day", [card.task], [model])
+    found = [
+        each for each in estimates(Recording(tracks), engine, "check") if each.kind == card.task
+    ]
+    reasons = {each.reason for each in found}
+    if None not in reasons or "model_error" in reasons:
+        said = ", ".join(sorted(filter(None, reasons)))
+        raise ModelError(f"{card.name} is not exported: in the engine it gives {said}")

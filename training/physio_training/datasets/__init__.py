@@ -1,0 +1,1 @@
+"""Public data sets and one's own recordings, as labelled sessions."""

@@ -1,0 +1,73 @@
+"""What every loader gives, and how a data set describes itself."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from physio_stream.errors import PhysioError
+from physio_stream.models.card import DataCredit
+from physio_stream.sources.files import Recording
+
+ODC_BY = "ODC-By 1.0"
+PHYSIONET = "On PhysioNet (Goldberger et al., Circulation 101:e215, 2000)."
+
+
+class DataError(PhysioError):
+    """Training data is missing or faulty."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A labelled stretch, in seconds from the recording's start. Spans may overlap.
+
+    Labels: apnea, normal; stress, calm, exercise; wake, light, deep, rem.
+    """
+
+    start_s: float
+    end_s: float
+    label: str
+    condition: str = ""
+
+
+@dataclass(frozen=True)
+class Session:
+    """One recording of one person. `read` loads its signals, which can be large.
+
+    A `held_out` session is the publisher's test set: nothing is fitted or chosen on it.
+    """
+
+    data_set: str
+    name: str
+    person: str
+    read: Callable[[], Recording]
+    spans: tuple[Span, ...]
+    held_out: bool = False
+    facts: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Download:
+    """The files under `url` that its SHA256SUMS.txt lists and `pattern` matches, and `others`."""
+
+    url: str
+    pattern: str
+    others: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """`marker` is a pattern that matches in the set's top folder, and `load` takes that folder.
+
+    `archives` are patterns for the publisher's own archive; NAME.tar.xz and the like need none.
+    """
+
+    credit: DataCredit
+    marker: str
+    load: Callable[[Path], Iterator[Session]]
+    download: Download | None = None
+    archives: tuple[str, ...] = ()
+    needs_sign_up: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.credit.name

@@ -1,0 +1,1 @@
+"""Scores on people whom a model never saw."""

@@ -1,0 +1,23 @@
+"""Platt scaling."""
+
+import numpy as np
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from physio_stream.signals.stage import Floats
+from physio_training.labels import Labels
+
+
+def log_odds(probability: Floats) -> Floats:
+    odds: Floats = logit(np.clip(probability.astype(np.float64), 1e-6, 1 - 1e-6))
+    return odds
+
+
+def platt(
+    labels: Labels, probability: Floats, weights: Floats | None = None
+) -> tuple[float, float]:
+    """The scale and shift of the log odds that fit best. Give it predictions for unseen people."""
+    if len(np.unique(labels)) < 2:
+        return 1.0, 0.0
+    fitted = LogisticRegression().fit(log_odds(probability)[:, None], labels, weights)
+    return float(fitted.coef_[0, 0]), float(fitted.intercept_[0])

@@ -1,0 +1,23 @@
+"""Folds by person."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import StratifiedGroupKFold
+
+from physio_training.datasets.session import DataError
+from physio_training.windows import Mask
+
+
+def folds_by_person(
+    person: NDArray[np.str_], strata: NDArray[np.generic], count: int
+) -> Iterator[Mask]:
+    """The test rows of each fold. No person is in two, and each has a like mix of `strata`."""
+    people = len(np.unique(person))
+    if people < 2:
+        raise DataError("scores need labelled recordings of two people or more")
+    splitter = StratifiedGroupKFold(min(count, people))
+    for _, rows in splitter.split(person, strata, person):
+        if len(rows):
+            yield np.isin(np.arange(len(person)), rows)

@@ -1,0 +1,65 @@
+"""What `physio-stream train` and `physio-stream study` run."""
+
+import importlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from physio_stream.errors import PhysioError
+from physio_training.datasets.library import Library
+from physio_training.datasets.own import read_table
+from physio_training.datasets.session import DataError
+from physio_training.job import Job
+from physio_training.loop import Machine, choose_device
+
+# Each module has `train(job)`, which yields a `Trained` for each model that the data allows.
+TASKS = {"apnea": "apnea.training", "stress": "stress.training"}
+# Each module has `run(job, out, repeats)`, which writes report.md and its plots into `out`.
+STUDIES = {"pirl": "pirl.study", "selection": "selection.study"}
+PRESETS = ("compact", "paper")
+_log = logging.getLogger(__name__)
+
+
+def new_job(
+    data: Path,
+    runs: Path,
+    *,
+    device: str = "auto",
+    preset: str = "compact",
+    table: Path | None = None,
+    download: bool = True,
+    effort: float = 1.0,
+    solver: str = "local",
+) -> Job:
+    _check("preset", preset, PRESETS)
+    if not 0 < effort <= 100:
+        raise PhysioError(f"--effort is above 0 and at most 100, not {effort:g}")
+    machine = Machine(choose_device(device), runs / "checkpoints", compile=preset == "paper")
+    own = read_table(table) if table else ()
+    return Job(Library(data, runs / "data", download), machine, runs, preset, own, effort, solver)
+
+
+def train(job: Job, tasks: Sequence[str] = ()) -> list[Path]:
+    for task in tasks:
+        _check("task", task, tuple(TASKS))
+    _log.info("training on %s", job.machine.device)
+    paths = []
+    for task in tasks or TASKS:
+        for trained in importlib.import_module(f"{__package__}.{TASKS[task]}").train(job):
+            paths.append(trained.save(job.runs))
+            _log.info("wrote %s", paths[-1])
+    if not paths:
+        raise DataError("there is no labelled data to train on; see docs/training.md")
+    return paths
+
+
+def study(job: Job, name: str, out: Path, repeats: int | None) -> Path:
+    _check("study", name, tuple(STUDIES))
+    out.mkdir(parents=True, exist_ok=True)
+    importlib.import_module(f"{__package__}.{STUDIES[name]}").run(job, out, repeats)
+    return out / "report.md"
+
+
+def _check(what: str, value: str, valid: tuple[str, ...]) -> None:
+    if value not in valid:
+        raise PhysioError(f"unknown {what} {value!r}; use one of {', '.join(valid)}")

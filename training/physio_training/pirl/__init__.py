@@ -1,0 +1,1 @@
+"""Participant-invariant representation learning (Cao, Yu, Yang and Sano)."""

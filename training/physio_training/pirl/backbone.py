@@ -1,0 +1,35 @@
+"""What PiRL's two phases need of an architecture."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+
+class Backbone(nn.Module, ABC):
+    """An encoder that gives `features` numbers for each of a window's `steps` steps.
+
+    The last step is the window's own; earlier ones are its past, and training labels them too.
+    """
+
+    features: int
+    steps: int
+    embedding_size: int
+
+    @abstractmethod
+    def prepare(self, *series: Tensor) -> Tensor:
+        """The engine's series to [batch, channel, sample], with nothing learnt."""
+
+    @abstractmethod
+    def encode(self, prepared: Tensor) -> Tensor:
+        """To [batch, step, feature]."""
+
+    @abstractmethod
+    def target(self, prepared: Tensor) -> Tensor:
+        """What the decoder must give back, as [batch, sample]."""
+
+    @abstractmethod
+    def new_decoder(self) -> nn.Module:
+        """From embeddings [batch, step, embedding_size] to the target's shape."""
+
+    def augment(self, *series: Tensor) -> tuple[Tensor, ...]:
+        return series

@@ -1,0 +1,39 @@
+"""The network that PiRL trains and the hub runs: an encoder, its embedding, and two layers."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from physio_training.network import Network
+from physio_training.pirl.backbone import Backbone
+from physio_training.pirl.compact import CompactBackbone
+from physio_training.pirl.paper import PaperBackbone
+
+PRESETS: dict[str, type[Backbone]] = {"compact": CompactBackbone, "paper": PaperBackbone}
+_HIDDEN = 32
+
+
+class PirlClassifier(Network):
+    """`backbone` holds the preset's own settings. Calibration scales and shifts the logits."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, preset: str, backbone: dict[str, Any], labels: int = 2) -> None:
+        super().__init__(preset=preset, backbone=backbone, labels=labels)
+        self.backbone = PRESETS[preset](**backbone)
+        features = self.backbone.features
+        self.embedding = nn.Linear(features, self.backbone.embedding_size)
+        self.head = nn.Sequential(
+            nn.Linear(features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, labels)
+        )
+        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("shift", torch.zeros(labels))
+
+    def features(self, *series: Tensor) -> Tensor:
+        """Of the window's own step: [batch, feature]."""
+        return self.backbone.encode(self.backbone.prepare(*series))[:, -1]
+
+    def forward(self, *series: Tensor) -> Tensor:
+        return torch.softmax(self.head(self.features(*series)) * self.scale + self.shift, -1)
