@@ -1,0 +1,14 @@
+"""Helpers that several groups of tests share."""
+
+from tests.support.models import feature_card, write_model
+from tests.support.processes import COMMAND, Process, RunningHub, run_command, running_hub
+
+__all__ = [
+    "COMMAND",
+    "Process",
+    "RunningHub",
+    "feature_card",
+    "run_command",
+    "running_hub",
+    "write_model",
+]
