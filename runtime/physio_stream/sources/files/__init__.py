@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import columns, empatica, physionet
+from physio_stream.sources.files import columns, edf, empatica, physionet
 from physio_stream.sources.files.channels import FILE_SIGNALS
-from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 
-__all__ = ["Hints", "Recording", "Track", "read_recording"]
+__all__ = ["Hints", "Marker", "Recording", "Track", "read_recording"]
 
 # The first format that claims a path reads it.
 _FORMATS: tuple[tuple[Callable[[Path], bool], Callable[[Path, Hints], Recording]], ...] = (
+    (edf.claims, edf.read),
     (physionet.claims, physionet.read),
     (empatica.claims, empatica.read),
     (columns.claims, columns.read),
@@ -48,8 +48,5 @@ def _check_hints(hints: Hints) -> None:
 
 def _start_at_first_sample(recording: Recording) -> Recording:
     """The beat that starts the first interval can lie before a file's first time stamp."""
-    lead_s = -min(track.offset_s for track in recording.tracks)
-    if lead_s <= 0:
-        return recording
-    tracks = [replace(track, offset_s=track.offset_s + lead_s) for track in recording.tracks]
-    return Recording(tracks, None if recording.start_s is None else recording.start_s - lead_s)
+    first_s = min(track.offset_s for track in recording.tracks)
+    return recording.counted_from(first_s) if first_s < 0 else recording

@@ -1,11 +1,14 @@
 """Which of a file's channels or columns hold which signals, going by their names."""
 
+import logging
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from physio_stream.errors import FileError
 from physio_stream.wire import SIGNALS
+
+logger = logging.getLogger(__name__)
 
 BEATS = "beats"  # beat times, which a reader turns into `rr`
 FILE_SIGNALS = (*SIGNALS, BEATS)
@@ -15,14 +18,17 @@ _OTHER_LEADS = r"(ml|d)?(i|iii)|av[rlf]|(m?v|mcl|cm|cs|cc)\d?"
 _CONDUCTANCE = r"eda|gsr|sc|skinconductance|electrodermalactivity"
 # Patterns for a whole name, so that `ecg_quality` and `resp_rate` are no signals. The best first.
 _NAMES = {
-    "ecg": (r"(e[ck]g)?(ml|d)?ii", r"e[ck]g\d*", rf"(e[ck]g)?({_OTHER_LEADS})"),
+    "ecg": (r"(e[ck]g)?(ml|d)?ii", r"(e[ck]g\d*[lr]?){1,2}", rf"(e[ck]g)?({_OTHER_LEADS})"),
     "ppg": (r"(ppg|pleth|bvp)(green)?\d*", r"ppg(ir|red)"),
     "rr": (r"(rri?|ibi|nni?|interbeat)(intervals?)?",),
     "hr": (r"hr|heartrate|bpm", r"pulserate"),
     "spo2": (r"s[pa]o2",),
     "eda": (rf"(hand)?({_CONDUCTANCE})(hand)?",),
     "eda_foot": (rf"foot({_CONDUCTANCE})|({_CONDUCTANCE})foot",),
-    "resp": (r"resp(iration)?\d*|rsp|breathing", r"thorax|abdomen"),
+    "resp": (
+        r"resp(iration)?(thorax|abdomen)?\d*|rsp|breathing",
+        r"thor(ax)?|ribcage|abdo(men)?|(thor|abdo)res",
+    ),
     BEATS: (r"beattimes?",),
 }
 _AXIS = re.compile(r"(?:a|acc|accel|acceleration|accelerometer)?([xyz])|([xyz])acc(?:el)?")
@@ -98,6 +104,20 @@ def keep_wanted(found: dict[str, list[int]], wanted: str | None) -> dict[str, li
     # Motion tells when the pulse is to be trusted.
     kept = (wanted, "acc") if wanted == "ppg" else (wanted,)
     return {signal: found[signal] for signal in kept if signal in found}
+
+
+def choose(names: Sequence[str], wanted: str | None) -> dict[str, list[int]]:
+    """The channels with known names; failing those, the first ones, as `--signal` says."""
+    if found := find_signals(names):
+        return keep_wanted(found, wanted)
+    if wanted is None:
+        raise ask_for_signal(f"no signal is known by the channel names {names}")
+    if wanted not in SIGNALS or len(names) < SIGNALS[wanted].channels:
+        raise FileError(f"the channels {names} cannot hold {wanted}; check --signal")
+    width = SIGNALS[wanted].channels
+    if len(names) > width:
+        logger.warning("of the channels %s, taking %s as %s", names, names[:width], wanted)
+    return {wanted: list(range(width))}
 
 
 def ask_for_signal(what_came: str) -> FileError:

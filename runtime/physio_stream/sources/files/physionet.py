@@ -1,6 +1,5 @@
 """WFDB records, as PhysioNet publishes them: signals, or the beats of an annotation file."""
 
-import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,9 +13,6 @@ import numpy as np
 from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
-from physio_stream.wire import SIGNALS
-
-logger = logging.getLogger(__name__)
 
 ANNOTATION_SUFFIXES = (".atr", ".qrs", ".ecg")  # reviewed marks first
 SUFFIXES = (".hea", ".dat", *ANNOTATION_SUFFIXES)
@@ -105,7 +101,7 @@ def _start_s(header: Any) -> float | None:
 
 
 def _read_signals(record: Path, names: list[str], hints: Hints) -> list[Track]:
-    found = _choose_channels(names, hints.signal)
+    found = channels.choose(names, hints.signal)
     indices = sorted({index for group in found.values() for index in group})
     with _wfdb("the signal file") as wfdb:
         data = wfdb.rdrecord(str(record), channels=indices, smooth_frames=False)
@@ -124,19 +120,6 @@ def _read_signals(record: Path, names: list[str], hints: Hints) -> list[Track]:
         return [tracks.make_track(signal, values, rate_hz, unit, hints, origin)]
 
     return tracks.gather(found, hints, read_signal)
-
-
-def _choose_channels(names: list[str], wanted: str | None) -> dict[str, list[int]]:
-    if found := channels.find_signals(names):
-        return channels.keep_wanted(found, wanted)
-    if wanted is None:
-        raise channels.ask_for_signal(f"no signal is known by the channel names {names}")
-    if wanted not in SIGNALS or len(names) < SIGNALS[wanted].channels:
-        raise FileError(f"the channels {names} cannot hold {wanted}; check --signal")
-    width = SIGNALS[wanted].channels
-    if len(names) > width:
-        logger.warning("of the channels %s, taking %s as %s", names, names[:width], wanted)
-    return {wanted: list(range(width))}
 
 
 def _read_beats(record: Path, suffix: str, hints: Hints) -> Track:

@@ -1,6 +1,7 @@
 """A recording as the file readers return it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +32,30 @@ class Track:
     origin: str = ""
 
 
+class Marker(NamedTuple):
+    """A named moment. `offset_s` runs from the recording's start, and may lie outside it."""
+
+    offset_s: float
+    name: str
+
+
 @dataclass(frozen=True)
 class Recording:
-    """Tracks of one signal do not overlap. `start_s` is Unix time, or None if the file has none."""
+    """Tracks of one signal do not overlap. `start_s` is Unix time, or None if the file has none.
+
+    `start_is_naive` says that the file gave a clock time with no zone, which was taken as UTC.
+    """
 
     tracks: list[Track]
     start_s: float | None = None
+    markers: list[Marker] = field(default_factory=list)
+    start_is_naive: bool = False
+
+    def counted_from(self, origin_s: float) -> "Recording":
+        """The same recording, with its start `origin_s` later and all offsets that much less."""
+        return replace(
+            self,
+            tracks=[replace(track, offset_s=track.offset_s - origin_s) for track in self.tracks],
+            start_s=None if self.start_s is None else self.start_s + origin_s,
+            markers=[Marker(offset_s - origin_s, name) for offset_s, name in self.markers],
+        )

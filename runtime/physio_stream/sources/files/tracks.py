@@ -17,6 +17,7 @@ from physio_stream.wire import SIGNALS, check_signal
 
 logger = logging.getLogger(__name__)
 
+READINGS = ("hr", "spo2")  # signals whose values may stand alone, without a rate
 RATE_TOLERANCE = 0.01  # a sensor's clock may be this far from its nominal rate
 MILLIVOLTS_PER_UNIT = {"uv": 1e-3, "v": 1e3}
 
@@ -78,6 +79,14 @@ def check_stated_rate(rate_hz: float, hints: Hints, signal: str) -> None:
             f"--rate {hints.rate_hz:g} contradicts the file, which has {signal} at {rate_hz:g} Hz; "
             "leave --rate out"
         )
+
+
+def thin_readings(signal: str, values: Floats, rate_hz: float) -> tuple[Floats, float]:
+    """Recorders repeat an oximeter's readings at the rate of their faster channels."""
+    if signal not in READINGS or not SIGNALS[signal].max_rate_hz < rate_hz < math.inf:
+        return values, rate_hz
+    step = math.ceil(rate_hz / SIGNALS[signal].max_rate_hz)
+    return values[::step], rate_hz / step
 
 
 def make_track(
