@@ -69,6 +69,11 @@ class Windows:
             labels[rows] = labeller(spans, self.end_s[rows] - earlier_s, window_s)
         return labels
 
+    def step_labels(self, labeller: Labeller, steps: int, step_s: float) -> Labels:
+        """[window, step]: the labels of each window's past steps, and last its own."""
+        earlier_s = step_s * np.arange(steps)[::-1]
+        return np.stack([self.labels(labeller, earlier_s=each_s) for each_s in earlier_s], axis=1)
+
 
 class _Recorder:
     """Stands where the model will stand, and keeps what it is given."""

@@ -1,0 +1,32 @@
+"""PiRL's stress network at the paper's size, on 10 s of EDA."""
+
+from collections.abc import Iterator
+
+from physio_stream.models.card import Card
+from physio_training.datasets import clas
+from physio_training.job import Job
+from physio_training.labels import stress_labels
+from physio_training.network import Trained
+from physio_training.pirl.paper import EDA_SEGMENT_S, INPUTS
+from physio_training.pirl.paper_training import train_paper
+
+CARD = Card(
+    name="stress-pirl-paper",
+    task="stress",
+    priority=0,
+    signals=("eda",),
+    inputs=(INPUTS["eda"],),
+    labels=("calm", "stressed"),
+    window_s=EDA_SEGMENT_S,
+    warm_up_s=INPUTS["eda"].window_s,
+    least_coverage=0.9,
+)
+
+
+def train(job: Job) -> Iterator[Trained]:
+    """On CLAS, as in the paper; without it, on the other stress sets."""
+    from physio_training.stress.training import DATA_SETS  # which imports this module
+
+    sessions = job.library.sessions([clas.DATA_SET]) or job.library.sessions(DATA_SETS)
+    sessions += [each for each in job.own if any(span.label == "stress" for span in each.spans)]
+    return train_paper(job, CARD, sessions, [clas.DATA_SET, *DATA_SETS], stress_labels)
