@@ -12,7 +12,7 @@ from physio_stream.sources.files import channels, doubts, stamps, tracks
 from physio_stream.sources.files.channels import BEATS
 from physio_stream.sources.files.recording import Hints, Recording, Track
 from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
-from physio_stream.sources.files.table import Table, is_number, read_table
+from physio_stream.sources.files.table import Table, is_number, read_lines, read_table
 from physio_stream.wire import SIGNALS
 
 READINGS = ("hr", "spo2")  # signals whose values may stand alone, without a rate
@@ -27,7 +27,7 @@ def claims(path: Path) -> bool:
 
 
 def read(path: Path, hints: Hints) -> Recording:
-    table = read_table(path.read_bytes())
+    table = read_table(read_lines(path.read_bytes()))
     if hints.signal == BEATS:
         return _read_beats(table, hints)
     time_columns = _find_time_columns(table, hints)
@@ -149,11 +149,7 @@ def _told_rate(table: Table, signal: str, values: Floats, hints: Hints) -> float
         if signal == "ppg" and doubts.may_be_heart_rates(values):
             cause += ", and --signal hr if these are heart rates in bpm"
         raise FileError(cause)
-    if table.doubtful_line is not None:
-        raise FileError(
-            f"line {table.doubtful_line} is empty, and without a time column it may or may not "
-            "be a missing sample; write NaN there, or delete the line"
-        )
+    table.check_unbroken()
     return hints.rate_hz
 
 

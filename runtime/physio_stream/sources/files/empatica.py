@@ -16,7 +16,7 @@ import numpy as np
 from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
-from physio_stream.sources.files.table import Table, read_table
+from physio_stream.sources.files.table import Table, read_lines, read_table
 from physio_stream.wire import SIGNALS
 
 FILES = {"bvp.csv": "ppg", "eda.csv": "eda", "acc.csv": "acc", "ibi.csv": "rr", "hr.csv": "hr"}
@@ -115,15 +115,14 @@ def _open(content: bytes) -> tuple[float, Table]:
     except ValueError as error:
         raise FileError(f"the start time {opening['start']!r} is no date") from error
     # Blanked rather than cut off, so that messages keep the file's line numbers.
-    return start_s, read_table(re.sub(rb"[^\r\n]", b"", content[:cut]) + content[cut:])
+    return start_s, read_table(read_lines(re.sub(rb"[^\r\n]", b"", content[:cut]) + content[cut:]))
 
 
 def _read_samples(signal: str, table: Table, hints: Hints, name: str) -> Track:
     width = SIGNALS[signal].channels
     if table.width != width or table.names:
         raise table.fault(0, f"{signal} has {width} columns of numbers, not {table.width}")
-    if table.doubtful_line is not None:
-        raise FileError(f"line {table.doubtful_line} is empty; write NaN there, or delete it")
+    table.check_unbroken()
     rows = np.column_stack([table.numbers(column) for column in range(width)])
     rate_hz = float(rows[0, 0])
     tracks.check_stated_rate(rate_hz, hints, signal)

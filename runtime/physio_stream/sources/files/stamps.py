@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -30,6 +31,11 @@ _TIME_NAME = re.compile(
     r"(phone|sensor|unix|elapsed|utc|local)?"
     r"(t|ts|time|timestamps?|datetime|seconds?|secs?|ms|millis)(utc|unix)?"
 )
+_DAY_FIRST = re.compile(r"^(\d\d?)\.(\d\d?)\.(\d{4})")
+_LOOSE_DATE = re.compile(
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[ T_]+(\d\d?):(\d\d?)(?::(\d\d?)([.,]\d+)?)?"
+    r" ?(Z|UTC|[-+]\d\d:?\d\d)?"
+)
 _TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)")
 
 
@@ -39,6 +45,7 @@ class Stamps(NamedTuple):
     times_s: Floats
     start_s: float | None
     unit_is_known: bool = True
+    start_is_naive: bool = False
 
 
 class Run(NamedTuple):
@@ -55,12 +62,41 @@ def find_time_columns(names: list[str]) -> list[int]:
     return sorted(found, key=lambda column: labels[column].unit not in SECONDS_PER_UNIT)
 
 
-def parse_moment(text: str) -> float:
-    """Unix time from a number of seconds or an ISO date, which is UTC unless it says otherwise."""
-    if is_number(text):
-        return float(text.replace(",", "."))
-    moment = datetime.fromisoformat(text.upper())
+def parse_date(text: str) -> datetime:
+    """A date with the year first, or as 31.01.2025. It is naive unless it gives a zone."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        if (match := _LOOSE_DATE.fullmatch(_DAY_FIRST.sub(r"\3-\2-\1", text.upper()))) is None:
+            raise
+    year, month, day, hour, minute, second, fraction, zone = match.groups("")
+    zone = "Z" if zone == "UTC" else zone
+    return datetime.fromisoformat(
+        f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{minute:0>2}:{second:0>2}{fraction}{zone}"
+    )
+
+
+def unix_time(moment: datetime) -> float:
+    """A naive moment is taken as UTC."""
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def parse_moment(text: str) -> float:
+    """Unix time from a number of seconds or a date."""
+    return float(text.replace(",", ".")) if is_number(text) else unix_time(parse_date(text))
+
+
+def in_zone(moment: datetime, zone: str) -> datetime:
+    """A naive moment as the clocks of an IANA time zone show it."""
+    try:
+        local = moment.replace(tzinfo=ZoneInfo(zone))
+    except (KeyError, ValueError, OSError):
+        raise FileError(f"unknown time zone {zone!r}; use a name such as Europe/Berlin") from None
+    if local.utcoffset() != local.replace(fold=1).utcoffset():
+        raise FileError(
+            f"the clocks in {zone} skip or repeat {moment:%Y-%m-%d %H:%M}; give an offset instead"
+        )
+    return local
 
 
 def read_stamps(table: Table, column: int) -> Stamps:
@@ -82,12 +118,17 @@ def check_order(table: Table, column: int, times: Floats) -> None:
         raise table.fault(backwards[0] + 1, f"time runs back, from {before} to {after}")
 
 
+def unix_scale(value: float, unit_s: float | None) -> float | None:
+    """The seconds in one unit of `value`, if it is a Unix time."""
+    scales = [unit_s] if unit_s else [1.0, 1e-3, 1e-6, 1e-9]
+    return next((s for s in scales if UNIX_RANGE_S[0] <= value * s <= UNIX_RANGE_S[1]), None)
+
+
 def _from_numbers(values: Floats, unit_s: float | None) -> Stamps:
     first = float(values[0])
     elapsed = values - first if math.isfinite(first) else values
-    for scale in [unit_s] if unit_s else (1.0, 1e-3, 1e-6, 1e-9):
-        if UNIX_RANGE_S[0] <= first * scale <= UNIX_RANGE_S[1]:
-            return Stamps(elapsed * scale, first * scale)
+    if (scale := unix_scale(first, unit_s)) is not None:
+        return Stamps(elapsed * scale, first * scale)
     return Stamps(elapsed * (unit_s or 1.0), None, unit_is_known=unit_s is not None)
 
 
@@ -101,7 +142,8 @@ def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
             cause = f"{cell[:40]!r} is not a time in seconds, or in the form 2025-01-31 23:59:59"
             raise table.fault(row, cause) from None
     if has_date:
-        return Stamps(times_s - times_s[0], float(times_s[0]))
+        is_naive = parse_date(table.cell(0, column)).tzinfo is None
+        return Stamps(times_s - times_s[0], float(times_s[0]), start_is_naive=is_naive)
     midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
     return Stamps(times_s + midnights * DAY_S - times_s[0], None)
 

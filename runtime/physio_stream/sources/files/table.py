@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -20,9 +21,9 @@ SPACES = " "
 ONE_COLUMN = "\x1f"  # a separator that no line holds
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
 
-_FILLER = SEPARATORS + " \xa0"
+_FILLER = SEPARATORS + ' \xa0"\x1a'  # Ctrl-Z ends files from old Windows programs
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")
+THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")
 _HUNDREDS = re.compile(r"-?\d{3}")
 _TWO_INTEGERS = re.compile(r"-?\d+(,\d+)?")
 _ONE_NAME = re.compile(r"[^\s,]+(\s*[\[(].*[\])])?")
@@ -42,6 +43,14 @@ class Table:
 
     def fault(self, row: int, cause: str) -> FileError:
         return FileError(f"line {self.line_numbers[row]}: {cause}")
+
+    def check_unbroken(self) -> None:
+        """For samples that have no time but their place in the file."""
+        if self.doubtful_line is not None:
+            raise FileError(
+                f"line {self.doubtful_line} is empty, and without a time column it may or may not "
+                "be a missing sample; write NaN there, or delete the line"
+            )
 
     def cell(self, row: int, column: int) -> str:
         cells = split(self.rows[row], self.separator)
@@ -82,7 +91,7 @@ class Table:
     def _check_thousands(self, cells: list[str], mark: str) -> None:
         """Among values such as 998, the mark in 1,012 or 1.012 is hardly a decimal one."""
         marked = [row for row, cell in enumerate(cells) if mark in cell]
-        if not marked or not all(_THOUSANDS.fullmatch(cells[row]) for row in marked):
+        if not marked or not all(THOUSANDS.fullmatch(cells[row]) for row in marked):
             return
         others = (cell for cell in cells if mark not in cell)
         if any("." in cell or _HUNDREDS.fullmatch(cell) for cell in others):
@@ -108,15 +117,53 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def read_table(content: bytes) -> Table:
-    """Find the separator, the header and the rows. Any title above the header is passed over."""
+def read_lines(content: bytes) -> list[str]:
+    """Bytes that are not UTF-8 do no harm in a title or a note; see `check_legible`."""
     if b"\0" in content:
         raise FileError("this is binary or UTF-16, and no known format; save tables as UTF-8 text")
-    lines = (
-        content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-").splitlines()
-    )
-    filled = (index for index, line in enumerate(lines) if _is_filled(line))
-    head = list(islice(filled, LAYOUT_LINES))
+    text = content.decode("utf-8-sig", errors="replace")
+    return text.replace("\N{MINUS SIGN}", "-").splitlines()
+
+
+def check_legible(text: str) -> None:
+    """For text whose every letter counts, such as a unit or a person's name."""
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise FileError(f"{text[:60]!r} has a letter that is not UTF-8; save the file as UTF-8")
+
+
+def first_filled(lines: list[str], first: int = 0) -> list[int]:
+    """The lines, from `first` on, that a layout or a format is judged from."""
+    filled = (index for index in range(first, len(lines)) if _is_filled(lines[index]))
+    return list(islice(filled, LAYOUT_LINES))
+
+
+def read_rows(lines: list[str], first: int, names: list[str] | None = None) -> Table:
+    """The rows from line `first` on, for a format that has read its own header."""
+    head = first_filled(lines, first)
+    if not head:
+        raise FileError("it is cut short: there are no samples under its header")
+    sample = [lines[index] for index in head]
+    separator = _find_separator(sample)
+    width = len(names) if names else max(_width(split(line, separator)) for line in sample)
+    return _collect_rows(lines, head[0], names or [], width, separator)
+
+
+def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table under the first line that `is_header` knows; its cells need not be numbers."""
+    for index in first_filled(lines):
+        for separator in SEPARATORS + SPACES:
+            if separator in lines[index] and is_header(
+                names := _split_header(lines[index], separator)
+            ):
+                if not (below := first_filled(lines, index + 1)):
+                    raise FileError("there are no rows under its header")
+                return _collect_rows(lines, below[0], names, len(names), separator)
+    return None
+
+
+def read_table(lines: list[str]) -> Table:
+    """Find the separator, the header and the rows. Any title above the header is passed over."""
+    head = first_filled(lines)
     if not head:
         raise FileError("the file is empty")
     sample = [lines[index] for index in head]
@@ -128,9 +175,7 @@ def read_table(content: bytes) -> Table:
         separator = ONE_COLUMN
     width = max(_width(split(line, separator)) for line in sample[first:])
     names = _find_names(sample[:first], separator, width)
-    table = _collect_rows(lines, head[first], names, len(names) or width, separator)
-    _check_width(table)
-    return table
+    return _collect_rows(lines, head[first], names, len(names) or width, separator)
 
 
 def _is_filled(line: str) -> bool:
@@ -214,13 +259,13 @@ def _collect_rows(
     rows = lines[first:]
     empty = [index for index, row in enumerate(rows) if not row.strip(_FILLER)]
     line_numbers = np.delete(np.arange(first + 1, len(lines) + 1), empty)
-    if not empty:
-        return Table(names, width, separator, rows, line_numbers)
     is_double_spaced = bool((np.diff(line_numbers) == 2).all())
     doubtful = (first + index + 1 for index in empty if _may_be_cells(rows[index], width))
     doubtful_line = None if is_double_spaced else next(doubtful, None)
-    rows = list(filter(_is_filled, rows))
-    return Table(names, width, separator, rows, line_numbers, doubtful_line)
+    rows = list(filter(_is_filled, rows)) if empty else rows
+    table = Table(names, width, separator, rows, line_numbers, doubtful_line)
+    _check_width(table)
+    return table
 
 
 def _may_be_cells(empty_row: str, width: int) -> bool:

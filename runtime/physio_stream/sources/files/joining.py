@@ -1,0 +1,104 @@
+"""Several files of one recording, put on one clock."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import numpy as np
+
+from physio_stream.errors import FileError
+from physio_stream.sources.files import stamps
+from physio_stream.sources.files.recording import Recording, Track
+
+# Parts that follow each other can overlap by the rounding of their start times.
+MAX_OVERLAP_S = 0.05
+
+Shift = float | str | None
+
+
+def join(recordings: Sequence[Recording], shifts: Sequence[Shift] | None = None) -> Recording:
+    """One recording from several, each with a shift: seconds, an IANA time zone, or None.
+
+    Seconds are added to a file's start time. For a file without one, they run from the earliest
+    start of the files that have one. Messages count the files from 1.
+    """
+    shifts = [None] * len(recordings) if shifts is None else shifts
+    if not recordings or len(shifts) != len(recordings):
+        raise FileError(f"{len(recordings)} files and {len(shifts)} shifts cannot be joined")
+    placed = []
+    for number, (recording, shift) in enumerate(zip(recordings, shifts, strict=True), 1):
+        try:
+            placed.append(_shifted(recording, shift, is_alone=len(recordings) == 1))
+        except FileError as error:
+            raise FileError(f"file {number}: {error}") from error
+    is_naive = _share_naive_clock(placed, shifts)
+    start_s = min((part.start_s for part in placed if part.start_s is not None), default=None)
+    parts = [
+        part
+        if part.start_s is None or start_s is None
+        else part.counted_from(start_s - part.start_s)
+        for part in placed
+    ]
+    tracks = _without_overlaps(parts)
+    markers = sorted({marker for part in parts for marker in part.markers})
+    joined = Recording(tracks, start_s, markers, is_naive)
+    return joined.counted_from(min([0.0, *(track.offset_s for track in tracks)]))
+
+
+def _shifted(recording: Recording, shift: Shift, is_alone: bool) -> Recording:
+    if isinstance(shift, str):
+        if recording.start_s is None:
+            raise FileError("it has no start time; give an offset in seconds, not a time zone")
+        if not recording.start_is_naive:
+            raise FileError(f"its times have a zone already; leave {shift} out")
+        local = stamps.in_zone(datetime.fromtimestamp(recording.start_s, UTC), shift)
+        return replace(recording, start_s=local.timestamp(), start_is_naive=False)
+    if shift is None:
+        if recording.start_s is None and not is_alone:
+            raise FileError("it has no start time; give its offset in seconds, which may be 0")
+        return recording
+    if not math.isfinite(shift):
+        raise FileError(f"an offset is a number of seconds, not {shift}")
+    if recording.start_s is None:
+        return recording.counted_from(-shift)
+    return replace(recording, start_s=recording.start_s + shift)
+
+
+def _share_naive_clock(parts: list[Recording], shifts: Sequence[Shift]) -> bool:
+    """Local time beside UTC would be hours out, so a mixture needs the user's word."""
+    if all(part.start_is_naive for part in parts if part.start_s is not None):
+        return any(part.start_is_naive for part in parts)
+    for number, (part, shift) in enumerate(zip(parts, shifts, strict=True), 1):
+        if part.start_is_naive and shift is None:
+            raise FileError(
+                f"file {number}: its times have no zone, and another file's do; "
+                "give its time zone, such as Europe/Berlin or UTC, or an offset"
+            )
+    return False
+
+
+def _without_overlaps(parts: list[Recording]) -> list[Track]:
+    numbered = [(track, number) for number, part in enumerate(parts, 1) for track in part.tracks]
+    numbered.sort(key=lambda pair: (pair[0].signal, pair[0].offset_s))
+    tracks = [track for track, _ in numbered]
+    for index, ((_, first), (later, second)) in enumerate(pairwise(numbered)):
+        earlier = tracks[index]
+        if earlier.signal != later.signal:
+            continue
+        overlap_s = _end_s(earlier) - later.offset_s
+        if first != second and (overlap_s > MAX_OVERLAP_S or earlier.offset_s == later.offset_s):
+            raise FileError(
+                f"files {first} and {second} both hold {later.signal} at {later.offset_s:.1f} s; "
+                "check their offsets, or leave one out"
+            )
+        if overlap_s > 0:
+            tracks[index + 1] = replace(later, offset_s=_end_s(earlier))
+    return tracks
+
+
+def _end_s(track: Track) -> float:
+    if track.signal == "rr":
+        return track.offset_s + float(np.nansum(track.values, dtype=float)) / 1e3
+    return track.offset_s + (len(track.values) / track.rate_hz if track.rate_hz else 0.0)

@@ -1,0 +1,38 @@
+"""How large a file may be, and how far it may expand. Each limit is well above real use."""
+
+from pathlib import Path
+
+from physio_stream.errors import FileError
+
+MIB = 2**20
+MAX_FILE_BYTES = 2048 * MIB  # of a file that is read whole
+MAX_EXPANSION = 100
+FREE_EXPANSION_BYTES = 32 * MIB  # a short, flat signal packs better than any ratio allows
+
+
+def check_size(size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
+    if size_bytes > limit_bytes:
+        raise FileError(f"it is over the limit of {limit_bytes // MIB} MiB; split the recording")
+
+
+def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
+    if path.is_file():
+        check_size(path.stat().st_size, limit_bytes)
+        return path.read_bytes()
+    content = bytearray()  # a pipe has no size to ask for
+    with path.open("rb") as pipe:
+        while block := pipe.read(MIB):
+            content += block
+            check_size(len(content), limit_bytes)
+    return bytes(content)
+
+
+def allowed_expansion_bytes(packed_bytes: int) -> int:
+    return max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed_bytes)
+
+
+def check_expansion(expanded_bytes: int, packed_bytes: int) -> None:
+    if expanded_bytes > allowed_expansion_bytes(packed_bytes):
+        raise FileError(
+            f"it would expand to over {MAX_EXPANSION} times its size, which no recording does"
+        )

@@ -1,0 +1,175 @@
+"""A study's table of who was in which condition, and when."""
+
+import math
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from physio_stream.errors import FileError
+from physio_stream.sources.files import limits, stamps
+from physio_stream.sources.files.channels import parse_label
+from physio_stream.sources.files.recording import Recording
+from physio_stream.sources.files.table import (
+    THOUSANDS,
+    Table,
+    check_legible,
+    find_header,
+    is_number,
+    read_lines,
+)
+
+MAX_TABLE_BYTES = 64 * limits.MIB
+
+_WHEN = r"(time|date|datetime|timestamp|at)?(utc)?"
+# Patterns for a whole name, the best first.
+_COLUMNS = {
+    "person": (r"(person|participant|subject|wearer|patient|user)(id|name|code)?", r"p?id"),
+    "file": (r"file(name|path)?|path", r"record(ing)?(id|name)?"),
+    "start": (rf"(start|begin|onset){_WHEN}|from|t(ime)?start",),
+    "end": (rf"(end|stop|finish){_WHEN}|to|until|t(ime)?(end|stop)",),
+    "duration": (r"duration|length",),
+    "condition": (r"condition(name)?", r"label", r"phase|task|activity|trialtype|segment|event"),
+}
+_MINUTES = re.compile(r"[\s_\[(]+min(ute)?s?[\])]?$", re.IGNORECASE)
+
+
+class Segment(NamedTuple):
+    """`start` and `end` are both seconds from the recording's start, or both date-times."""
+
+    person: str
+    file: str | None
+    start: float | datetime
+    end: float | datetime
+    condition: str
+
+    def span_s(self, recording: Recording, zone: str | None = None) -> tuple[float, float]:
+        """Seconds from the recording's start. `zone` is that of the table's naive date-times."""
+        return _offset_s(self.start, recording, zone), _offset_s(self.end, recording, zone)
+
+
+def _offset_s(moment: float | datetime, recording: Recording, zone: str | None) -> float:
+    if not isinstance(moment, datetime):
+        return moment
+    if recording.start_s is None:
+        raise FileError("the recording has no start time; give its segments in seconds")
+    if recording.start_is_naive and moment.tzinfo is not None:
+        raise FileError("the segments have a time zone and the recording has none; give it one")
+    if not recording.start_is_naive and moment.tzinfo is None:
+        if zone is None:
+            raise FileError(
+                "the recording has a time zone and the segments have none; "
+                "give theirs, or write them as 2025-01-31 14:00:00+01:00"
+            )
+        moment = stamps.in_zone(moment, zone)
+    return stamps.unix_time(moment) - recording.start_s
+
+
+def read_segments(path: Path) -> list[Segment]:
+    """The rows in the table's order. Raises FileError, and nothing else, when it cannot."""
+    try:
+        table = find_header(read_lines(limits.read_bytes(path, MAX_TABLE_BYTES)), _is_header)
+        if table is None:
+            raise FileError("it needs a header row such as 'person,file,start,end,condition'")
+        columns = _find_columns(table.names)
+        for role in ("person", "condition"):
+            if role not in columns:
+                raise FileError(f"none of the columns {table.names} names the {role}; add {role!r}")
+        _check_thousands(table, [columns["start"], columns.get("end", columns.get("duration", 0))])
+        return [_read_segment(table, row, columns) for row in range(len(table.rows))]
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror or error}") from error
+    except FileError as error:
+        raise FileError(f"{path}: {error}") from error
+
+
+def _find_columns(names: list[str]) -> dict[str, int]:
+    stems = ["".join(parse_label(_MINUTES.sub("", name)).words) for name in names]
+    columns = {}
+    for role, patterns in _COLUMNS.items():
+        fitting = (i for p in patterns for i, stem in enumerate(stems) if re.fullmatch(p, stem))
+        if (column := next(fitting, None)) is not None:
+            columns[role] = column
+    return columns
+
+
+def _is_header(names: list[str]) -> bool:
+    columns = _find_columns(names)
+    return "start" in columns and ("end" in columns or "duration" in columns)
+
+
+def _check_thousands(table: Table, columns: list[int]) -> None:
+    """1,200 is a decimal number only if another time shows that mark to be a decimal one."""
+    for mark in ".,":
+        marked = [
+            (row, cell)
+            for column in columns
+            for row, cell in enumerate(table.cells(column))
+            if mark in cell and is_number(cell)
+        ]
+        if marked and all(THOUSANDS.fullmatch(cell) for _, cell in marked):
+            row, cell = marked[0]
+            raise table.fault(
+                row,
+                f"the {mark!r} in {cell!r} may mark decimals or thousands; "
+                "write it without a thousands separator, or with a fourth decimal",
+            )
+
+
+def _read_segment(table: Table, row: int, columns: dict[str, int]) -> Segment:
+    cells = {role: table.cell(row, column) for role, column in columns.items()}
+    closing = "end" if "end" in columns else "duration"
+    try:
+        for role in ("person", "start", closing, "condition"):
+            if not cells[role]:
+                raise FileError(f"the {role} is missing")
+        for cell in cells.values():
+            check_legible(cell)
+        start, end = (_parse_time(cells[r], table.names[columns[r]]) for r in ("start", closing))
+        if closing == "duration":
+            end = _after(start, end)
+        _check_order(start, end)
+    except (FileError, OverflowError) as error:
+        raise table.fault(row, str(error)) from error
+    return Segment(cells["person"], cells.get("file") or None, start, end, cells["condition"])
+
+
+def _parse_time(cell: str, name: str) -> float | datetime:
+    unit = "min" if _MINUTES.search(name) else parse_label(name).unit
+    try:
+        if not is_number(cell):
+            if ":" not in cell:  # a bare date would pass as midnight
+                raise ValueError(cell)
+            moment = stamps.parse_date(cell)
+            is_utc = moment.tzinfo is None and "utc" in name.casefold()
+            return moment.replace(tzinfo=UTC) if is_utc else moment
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        raise FileError(
+            f"{cell[:40]!r} is not a time in seconds, or in the form 2025-01-31 23:59:59"
+        ) from None
+    if unit not in (None, "utc", *stamps.SECONDS_PER_UNIT):
+        raise FileError(f"the column {name!r} is in no known unit; use s, ms or min")
+    unit_s = stamps.SECONDS_PER_UNIT.get(unit or "")
+    if (scale := stamps.unix_scale(number, unit_s)) is not None:
+        return datetime.fromtimestamp(number * scale, UTC)
+    if not 0 <= number < math.inf:
+        raise FileError(f"{cell[:40]!r} is not a time from the recording's start")
+    return number * (unit_s or 1.0)
+
+
+def _after(start: float | datetime, duration_s: float | datetime) -> float | datetime:
+    if isinstance(duration_s, datetime):
+        raise FileError("a duration is a number of seconds")
+    if isinstance(start, datetime):
+        return start + timedelta(seconds=duration_s)
+    return start + duration_s
+
+
+def _check_order(start: float | datetime, end: float | datetime) -> None:
+    try:
+        is_ordered = start < end  # type: ignore[operator]
+    except TypeError:
+        raise FileError("write the start and the end in the same form") from None
+    if not is_ordered:
+        raise FileError(f"the end, {end}, is not after the start, {start}")
