@@ -35,6 +35,7 @@ class Sender:
         timeout_s: float = 60.0,
     ) -> None:
         wire.check_wearer(wearer)
+        wire.check_device(device)
         self.wearer, self.address, self.device = wearer, address, device
         self._timeout_s = timeout_s
         options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: round(timeout_s * 1e3)}
@@ -52,6 +53,7 @@ class Sender:
     ) -> None:
         """`t` is the Unix time of the first sample; without it the hub stamps the packet."""
         wire.check_signal(signal, rate, unit)
+        wire.check_stamp(t)
         data = wire.pack_array(values)
         self.send_packet(wire.Packet(self.wearer, signal, data, t, rate, unit, self.device))
 
@@ -61,7 +63,7 @@ class Sender:
         )
 
     def send_packet(self, packet: wire.Packet) -> None:
-        frame = wire.encode_packet(packet)
+        frame = wire.encode_checked(packet)
         if len(frame) > wire.MAX_PACKET_BYTES:
             raise PacketError("too_large", "a packet holds at most 4 MiB; send shorter ones")
         if not self._has_sent and not self._socket.poll(_QUIET_WAIT_MS, zmq.POLLOUT):
@@ -111,11 +113,18 @@ class Subscription:
         self._socket.subscribe("" if wearer is None else f"{wearer}/")
         if wearer is not None and "beat" in self._kinds:
             self._socket.subscribe(wire.topic(wearer, "beat"))
+        try:
+            self.found_hub = self._connect(address)
+        except BaseException:
+            self.close()
+            raise
+
+    def _connect(self, address: str) -> bool:
         # A hub publishes only to those it has met, so wait briefly for the handshake.
         with self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
             try:
                 attach(self._socket, address)
-                self.found_hub = bool(monitor.poll(_QUIET_WAIT_MS))
+                return bool(monitor.poll(_QUIET_WAIT_MS))
             finally:
                 self._socket.disable_monitor()
 

@@ -23,6 +23,8 @@ from physio_stream.sources.zeromq import Input
 _IDLE_WAIT_MS = 250
 _EXPIRE_EVERY_S = 0.5
 _FAREWELL_S = 1.0
+_DRAIN_S = 3.0
+_DRAINED_MS = 20
 _log = logging.getLogger(__name__)
 
 
@@ -33,6 +35,7 @@ class Hub:
         self, engine: Engine, input_address: str, output_address: str, data_dir: Path
     ) -> None:
         self._engine = engine
+        self._expired_s = 0.0
         with ExitStack() as opened:
             self._input = Input(input_address)
             opened.callback(close_socket, self._input.socket)
@@ -72,23 +75,28 @@ class Hub:
         engine.collect()
 
     def run(self, stop: threading.Event) -> None:
-        engine, feed = self._engine, self._engine.feed
         poller = zmq.Poller()
         poller.register(self._input.socket, zmq.POLLIN)
         poller.register(self._output.socket, zmq.POLLIN)
-        expired_s = 0.0
         while not stop.is_set():
-            ready = dict(poller.poll(_IDLE_WAIT_MS))
-            if self._output.socket in ready:
+            if self._output.socket in dict(poller.poll(_IDLE_WAIT_MS)):
                 for wearer, wanted in self._output.beat_requests():
-                    engine.want_beats(wearer, wanted)
-            now_s = time.time()
-            for frame in self._input.frames():
-                feed(frame, now_s)
-            if abs(now_s - expired_s) > _EXPIRE_EVERY_S:
-                engine.expire(now_s)
-                expired_s = now_s
-            if estimates := engine.collect():
-                messages = list(map(wire.encode_estimate, estimates))
-                self._output.publish(estimates, messages)
-                self._store.add(estimates, messages)
+                    self._engine.want_beats(wearer, wanted)
+            self._serve_waiting()
+        # Senders count what has reached the socket as delivered.
+        deadline_s = time.monotonic() + _DRAIN_S
+        while self._input.socket.poll(_DRAINED_MS) and time.monotonic() < deadline_s:
+            self._serve_waiting()
+
+    def _serve_waiting(self) -> None:
+        engine, feed = self._engine, self._engine.feed
+        now_s = time.time()
+        for frame in self._input.frames():
+            feed(frame, now_s)
+        if abs(now_s - self._expired_s) > _EXPIRE_EVERY_S:
+            engine.expire(now_s)
+            self._expired_s = now_s
+        if estimates := engine.collect():
+            messages = list(map(wire.encode_estimate, estimates))
+            self._store.add(estimates, messages)
+            self._output.publish(estimates, messages)

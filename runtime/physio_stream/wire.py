@@ -1,7 +1,6 @@
 """Packets and estimates: the contract between senders, the hub and subscribers, as types."""
 
 import json
-import math
 from array import array
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args
@@ -133,18 +132,22 @@ def decode_packet(frame: bytes) -> Packet:
             return _decode_msgpack(frame)
         if b"NaN" in frame or b"Infinity" in frame:
             # Not strict JSON, but what Python's json module writes for a missing sample.
-            return msgspec.convert(json.loads(frame), _JsonPacket)
+            return _decode_msgpack(encode_packet(json.loads(frame)))
         return _decode_json(frame)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         message = f"not a valid {'MessagePack' if is_msgpack else 'JSON'} packet: {error}"
         raise PacketError("malformed", message, _named_wearer(frame, is_msgpack)) from error
 
 
 def convert_packet(fields: Mapping[str, Any]) -> Packet:
     """A packet from its fields, where numbers may also be NumPy's and `values` an array."""
+    return decode_packet(encode_checked(dict(fields) if isinstance(fields, Mapping) else fields))
+
+
+def encode_checked(packet: object) -> bytes:
     try:
-        return decode_packet(encode_packet(dict(fields)))
-    except (TypeError, OverflowError) as error:
+        return encode_packet(packet)
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
         raise PacketError("malformed", f"not a valid packet: {error}") from error
 
 
@@ -167,6 +170,16 @@ def check_wearer(name: str) -> None:
             "bad_wearer",
             f"a wearer's name is 1 to 64 printable characters without '/', not {name[:80]!r}",
         )
+
+
+def check_device(device: str) -> None:
+    if len(device) > MAX_NAME_LENGTH or not device.isprintable():
+        raise PacketError("malformed", "a device's name is at most 64 printable characters")
+
+
+def check_stamp(stamp_s: float | None) -> None:
+    if stamp_s is not None and not abs(stamp_s) < MAX_TIME_S:
+        raise PacketError("bad_time", "`t` is Unix time in seconds, not in ms or ns, and not NaN")
 
 
 def check_kinds(only: Iterable[str] | None) -> frozenset[str]:
@@ -217,11 +230,16 @@ def pack_values(values: list[float | None]) -> bytes:
     """Float32 for a list too, so that the encoding of a packet never changes an estimate."""
     try:
         return array("f", values).tobytes()  # type: ignore[type-var]
-    except TypeError:
-        return array("f", [math.nan if value is None else value for value in values]).tobytes()
+    except (TypeError, OverflowError):
+        return pack_array(values)
 
 
 def pack_array(values: Any) -> bytes:
+    """None becomes NaN, and rows of x, y, z are interleaved."""
     import numpy as np
 
-    return np.asarray(values, "<f4").tobytes()
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(values, "<f4").tobytes()
+    except (TypeError, ValueError, OverflowError) as error:
+        raise PacketError("bad_values", f"values must be numbers: {error}") from error

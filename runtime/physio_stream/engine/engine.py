@@ -51,7 +51,7 @@ class Engine:
         self._beats_wanted: set[str] = set()
 
     def feed(
-        self, packet: bytes | wire.Packet | Mapping[str, Any], arrival_s: float | None = None
+        self, packet: bytes | str | wire.Packet | Mapping[str, Any], arrival_s: float | None = None
     ) -> None:
         """Take a frame, or a packet. A bad one raises nothing: it becomes a notice.
 
@@ -62,7 +62,7 @@ class Engine:
             if isinstance(packet, bytes):
                 packet = wire.decode_packet(packet)
             elif not isinstance(packet, wire.Packet):
-                packet = wire.convert_packet(packet)
+                packet = _as_packet(packet)
             wearer = self._wearers.get(packet.wearer) or self._admit(packet.wearer)
             if packet.event is None:
                 wearer.take_samples(packet, arrival_s)
@@ -75,10 +75,7 @@ class Engine:
         except Exception:
             if wearer is None:
                 raise
-            # A fault of ours in one wearer's state must not stop the others.
-            _log.exception("starting wearer %r afresh", wearer.outlet.wearer)
-            wearer.outlet.refuse("internal_error", "the hub failed on it; see its log", arrival_s)
-            wearer.abandon_run()
+            _start_afresh(wearer, arrival_s)
 
     def collect(self) -> list[wire.Estimate]:
         """Run the models on the windows that have closed, and hand over all new messages."""
@@ -96,8 +93,15 @@ class Engine:
     def expire(self, now_s: float) -> None:
         """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago."""
         for wearer in self._wearers.values():
-            if wearer.heard_s is not None and now_s - wearer.heard_s >= SILENCE_S:
-                wearer.fall_silent()
+            if wearer.heard_s is None:
+                continue
+            if now_s < wearer.heard_s:  # the wall clock was set back
+                wearer.heard_s = now_s
+            elif now_s - wearer.heard_s >= SILENCE_S:
+                try:
+                    wearer.fall_silent()
+                except Exception:
+                    _start_afresh(wearer, now_s)
 
     def _admit(self, name: str) -> Wearer:
         wire.check_wearer(name)
@@ -107,3 +111,18 @@ class Engine:
         wearer.want_beats(name in self._beats_wanted)
         self._wearers[name] = wearer
         return wearer
+
+
+def _as_packet(packet: str | bytearray | memoryview | Mapping[str, Any]) -> wire.Packet:
+    if isinstance(packet, str):
+        return wire.decode_packet(packet.encode(errors="replace"))
+    if isinstance(packet, bytearray | memoryview):
+        return wire.decode_packet(bytes(packet))
+    return wire.convert_packet(packet)
+
+
+def _start_afresh(wearer: Wearer, now_s: float | None) -> None:
+    """A fault of ours in one wearer's state must not stop the others."""
+    _log.exception("starting wearer %r afresh", wearer.outlet.wearer)
+    wearer.outlet.refuse("internal_error", "the hub failed on it; see its log", now_s)
+    wearer.abandon_run()

@@ -5,21 +5,19 @@ this changes no result, and one call then serves many packets.
 """
 
 import math
-from bisect import bisect_right
 from collections.abc import Container
-from operator import itemgetter
 
 import numpy as np
 
 from physio_stream import wire
+from physio_stream.engine.gaps import Gaps, has_missing, holes
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.products import Product, new_stages
 from physio_stream.engine.timeline import Placement, RateProbe, Timeline
 from physio_stream.errors import PacketError
-from physio_stream.signals.stage import Samples, kernel
+from physio_stream.signals.stage import Samples
 
 _BREAK = wire.pack_values([None])
-_BRIDGED_S = 0.25  # samples between two holes this close are of no use
 
 
 class Stream:
@@ -51,7 +49,7 @@ class Stream:
         self._probed_s = math.nan
         self._running = False
         self._pending: list[bytes] = []
-        self._gaps: list[tuple[float, float]] = []
+        self._gaps = Gaps()
 
     def measure(self, data: bytes) -> tuple[float, float]:
         """Check a packet's values; return their ticks, and the seconds they begin before `t`."""
@@ -123,30 +121,19 @@ class Stream:
             return
         samples = np.frombuffer(b"".join(self._pending), np.float32)
         self._pending.clear()
-        if _has_missing(samples):
+        if has_missing(samples):
             self._note_missing(samples)
         self._run_stage(samples)
 
     def present_s(self, start_s: float, end_s: float) -> float:
         """How much of a span has samples."""
         present_s = min(end_s, self.passed_s) - max(start_s, self.first_s)
-        if self._gaps and self._gaps[-1][1] > start_s:
-            for index in range(self._first_gap_after(start_s), len(self._gaps)):
-                from_s, to_s = self._gaps[index]
-                if from_s >= end_s:
-                    break
-                present_s -= min(to_s, end_s) - max(from_s, start_s)
+        present_s -= self._gaps.missing_s(start_s, end_s)
         return present_s if present_s > 1e-6 else 0.0
 
     def resumes_s(self, after_s: float) -> float:
         """The first time from `after_s` on that has samples, or how far the stream has come."""
-        index = self._first_gap_after(after_s)
-        if index < len(self._gaps) and self._gaps[index][0] <= after_s:
-            return self._gaps[index][1]
-        return max(after_s, self.first_s)
-
-    def _first_gap_after(self, time_s: float) -> int:
-        return bisect_right(self._gaps, time_s, key=itemgetter(1))
+        return self._gaps.past(max(after_s, self.first_s))
 
     def _append(self, start_s: float, data: bytes, ticks: float) -> None:
         self._pending.append(data)
@@ -219,10 +206,8 @@ class Stream:
         missing = np.flatnonzero(~np.isfinite(samples)) // self._channels
         first_tick, first_s, tick_s, _ = self._map
         ticks = missing + (self._timeline.ticks - len(samples) // self._channels - first_tick)
-        times_s = first_s + ticks * tick_s
-        edges = np.flatnonzero(np.diff(times_s) > _BRIDGED_S + tick_s)
-        for first, last in zip([0, *(edges + 1)], [*edges, -1], strict=True):
-            self._add_gap(float(times_s[first]), float(times_s[last]) + tick_s)
+        for from_s, to_s in holes(first_s + ticks * tick_s, tick_s):
+            self._add_gap(from_s, to_s)
 
     def _note_gap(self, from_s: float, to_s: float) -> None:
         if to_s - from_s > self._tick_s / 2:
@@ -230,110 +215,4 @@ class Stream:
             self._outlet.gap(self.signal, from_s, to_s)
 
     def _add_gap(self, from_s: float, to_s: float) -> None:
-        del self._gaps[: self._first_gap_after(self.keep_from_s)]
-        if self._gaps and from_s - self._gaps[-1][1] < _BRIDGED_S:
-            from_s = self._gaps.pop()[0]
-        self._gaps.append((from_s, to_s))
-
-
-class IntervalStream(Stream):
-    """Beat intervals: a tick is a millisecond, and beat times are the intervals' running sum."""
-
-    _LEAST_MS = 10.0
-
-    def __init__(self, packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> None:
-        super().__init__(packet, outlet, wanted)
-        self._tick_s = 1e-3
-
-    def measure(self, data: bytes) -> tuple[float, float]:
-        if len(data) % wire.SAMPLE_BYTES:
-            raise PacketError("bad_values", "rr values must be whole float32 numbers")
-        intervals_ms = self._intervals_ms(data)
-        total_ms, longest_ms = sum(intervals_ms), max(intervals_ms, default=0.0)
-        if 0 < longest_ms < self._LEAST_MS:
-            raise PacketError(
-                "bad_unit",
-                "rr values under 10 ms cannot be beats; they look like seconds, so send "
-                'milliseconds or add "unit": "s"',
-            )
-        if self.scale > 1 and min(intervals_ms, default=0.0) > 2e5:
-            raise PacketError("bad_unit", "rr values declared in seconds look like milliseconds")
-        if total_ms > wire.MAX_PACKET_S * 1e3:
-            raise PacketError("too_large", "a packet holds at most an hour of intervals")
-        return total_ms, intervals_ms[0] / 1e3 if intervals_ms else 0.0
-
-    def _intervals_ms(self, data: bytes) -> list[float]:
-        """As the stage sees them: a missing interval takes no time."""
-        values = memoryview(data).cast("f")
-        if self.scale != 1.0:
-            values = memoryview(wire.pack_values([x * self.scale for x in values])).cast("f")
-        return [x if 0 < x < math.inf else 0.0 for x in values]
-
-    def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
-        # Stamps are often coarser than beats, so a packet may seem to start before the last one.
-        return (
-            start_s <= self._last_start_s
-            and (data == self.last_data or start_s < self._last_start_s - 1.0)
-            and start_s + self.span_s(ticks) < self.passed_s + 1.0
-        )
-
-    def _first_jitter_s(self, ticks: float) -> float:
-        return 0.6  # straps notify about once a second, whenever the beats fell
-
-    def _from(self, time_s: float, start_s: float, data: bytes) -> tuple[float, bytes]:
-        for interval_ms in self._intervals_ms(data):
-            if start_s > time_s - 1e-3:
-                break
-            start_s, data = start_s + interval_ms / 1e3, data[wire.SAMPLE_BYTES :]
-        return start_s, data
-
-    def _run_stage(self, samples: Samples) -> None:
-        # An interval is what the device measured, however the clocks drift.
-        self._map = (*self._map[:3], self._tick_s)
-        super()._run_stage(samples)
-
-    def _note_missing(self, samples: Samples) -> None:
-        """A missing interval has no known length: the next stamp shows the gap."""
-
-
-class ReadingStream(Stream):
-    """Single readings without a rate, each at its own time."""
-
-    _HOLDS_S = 15.0
-
-    def measure(self, data: bytes) -> tuple[float, float]:
-        if len(data) > wire.SAMPLE_BYTES:
-            raise PacketError("bad_rate", f"{self.signal} with several values needs a rate, in Hz")
-        return super().measure(data)
-
-    def span_s(self, ticks: float) -> float:
-        return 0.0
-
-    def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
-        self.fault = self.sensor_fault
-        if start_s < max(late_s, self.passed_s):
-            self._outlet.dropped("late" if start_s < late_s else "duplicate", self.signal, 1)
-            return
-        if self.first_s == math.inf:
-            self.first_s = start_s
-        elif start_s - self.passed_s > self._HOLDS_S:
-            self._add_gap(self.passed_s, start_s)
-        self.passed_s = start_s + 1e-3
-        if not self.fault:
-            self._map = (self._timeline.ticks, start_s, 1.0, 1.0)
-            self._timeline.ticks += 1
-            self._run_stage(np.frombuffer(data, np.float32))
-
-
-def open_stream(packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> Stream:
-    if packet.signal == "rr":
-        return IntervalStream(packet, outlet, wanted)
-    return (ReadingStream if packet.rate is None else Stream)(packet, outlet, wanted)
-
-
-@kernel
-def _has_missing(samples: Samples) -> bool:
-    missing = 0
-    for index in range(len(samples)):
-        missing += not abs(samples[index]) < np.float32(np.inf)
-    return missing > 0
+        self._gaps.add(from_s, to_s, self.keep_from_s)

@@ -28,7 +28,6 @@ class Placement(Enum):
     CONTINUES = auto()
     AFTER_GAP = auto()
     OVERLAPS = auto()
-    REPEATED = auto()
 
 
 class Timeline:

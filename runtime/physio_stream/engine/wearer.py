@@ -1,38 +1,28 @@
-"""One wearer's packets: route samples to their streams, carry out events, survive clock jumps."""
+"""One wearer's packets: route samples to their streams, and carry out events."""
 
 import math
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
 from physio_stream import wire
+from physio_stream.engine.devices import Devices
 from physio_stream.engine.heart import BeatFeed
+from physio_stream.engine.jumps import JUMP_S, Stray, Strays
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
-from physio_stream.engine.run import SKEW_S, Run
+from physio_stream.engine.run import Run
 from physio_stream.engine.setup import Setup
-from physio_stream.engine.streams import Stream, open_stream
+from physio_stream.engine.stream_kinds import open_stream
+from physio_stream.engine.streams import Stream
 from physio_stream.errors import PacketError
 
 MAX_STREAMS = 32
-JUMP_S = 3600.0
-_JUMP_PACKETS = 3
-_JUMP_AGREEMENT_S = 600.0
-_MOST_HELD_BYTES = 4 * wire.MAX_PACKET_BYTES
-_MOST_HELD_PACKETS = 50_000
 _RATE_TOLERANCE = 0.01  # senders that measure their rate report it a little differently each time
-_LOW_BATTERY_PERCENT = 15
 _MAX_MARKER_LENGTH = 200
 _NO_STREAMS: dict[tuple[str, str | None], Stream] = {}
 
 _Value = TypeVar("_Value")
-
-
-class _Held(NamedTuple):
-    packet: wire.Packet
-    data: bytes
-    start_s: float  # Unix
-    end_s: float
 
 
 class Wearer:
@@ -42,14 +32,12 @@ class Wearer:
         self._setup, self._profile = setup, Profile(mode)
         self._run: Run | None = None
         self._streams = _NO_STREAMS
-        self._sensor_states: dict[str, wire.SensorState] = {}
-        self._held: list[_Held] = []
-        self._held_bytes = 0
+        self._devices, self._strays = Devices(outlet), Strays(outlet)
         self._wants_beats = False
 
     def take_samples(self, packet: wire.Packet, arrival_s: float | None) -> None:
         values, stamp_s = packet.values, packet.t
-        if values is None:
+        if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
         stream = self._streams.get((packet.device, packet.signal))
@@ -67,8 +55,8 @@ class Wearer:
             run = self._run
             if stream is None or run is None:
                 return
-        elif self._held:
-            self._drop_held()
+        elif self._strays.held:
+            self._strays.drop()
         self.heard_s = arrival_s
         if stream.passed_s > outlet.latest_s:
             outlet.latest_s = stream.passed_s
@@ -78,7 +66,9 @@ class Wearer:
             run.beat_feed.publish()
 
     def take_event(self, packet: wire.Packet, arrival_s: float | None) -> None:
-        _check_stamp(packet.t)
+        wire.check_stamp(packet.t)
+        if packet.values is not None:
+            raise PacketError("malformed", "a packet holds `values` or an `event`, not both")
         time_s = self.outlet.origin_s + self.outlet.latest_s if packet.t is None else packet.t
         shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - self.outlet.origin_s
         if packet.event == "mode":
@@ -116,7 +106,7 @@ class Wearer:
             self._run.fall_silent()
 
     def end(self) -> None:
-        self._drop_held()
+        self._strays.drop()
         if self._run is not None:
             self._run.finish()
             self.abandon_run()
@@ -130,7 +120,7 @@ class Wearer:
         self, packet: wire.Packet, data: bytes, arrival_s: float | None
     ) -> Stream | None:
         """Take a packet that does not simply continue its stream; None if nothing was taken."""
-        _check_stamp(packet.t)
+        wire.check_stamp(packet.t)
         stream = self._stream_for(packet)
         ticks, lead_s = stream.measure(data)
         if not data:
@@ -147,9 +137,11 @@ class Wearer:
         # Unstamped samples sent faster than they were taken run ahead of their arrival.
         behind_s = latest_s - start_s if packet.t is not None or not stream.last_data else 0.0
         if self._run is not None and max(start_s - latest_s, behind_s - span_s) > JUMP_S:
-            self._hold(_Held(packet, data, start_s, start_s + span_s), arrival_s)
+            self._strays.hold(Stray(packet, data, start_s, start_s + span_s))
+            if self._strays.prove_jump(self._streams.values()):
+                self._jump(arrival_s)
             return None
-        self._drop_held()
+        self._strays.drop()
         # A beat before a recording's first stamp must not move its origin back a minute.
         self._accept(stream, data, start_s, packet.t is None, start_s + lead_s)
         return stream
@@ -177,79 +169,29 @@ class Wearer:
                 return stream
         elif len(self._streams) >= MAX_STREAMS:
             raise PacketError("too_large", f"a wearer has at most {MAX_STREAMS} signals")
-        _check_device(packet.device)
+        wire.check_device(packet.device)
         stream = open_stream(packet, self.outlet, self._setup.products)
-        stream.sensor_fault = _sensor_fault(self._sensor_states.get(packet.device))
+        stream.sensor_fault = self._devices.fault(packet.device)
         return stream
 
-    def _hold(self, held: _Held, arrival_s: float | None) -> None:
-        """Keep a packet from another time until enough others agree with it."""
-        if self._held and not (
-            self._held[0].start_s - SKEW_S
-            <= held.start_s
-            <= self._held[-1].end_s + _JUMP_AGREEMENT_S
-        ):
-            self._drop_held()
-        if self._held and self._held[-1] == held:
-            return  # a repeat is no second opinion
-        self._held.append(held)
-        self._held_bytes += len(held.data)
-        # One device with a wrong clock must not take the run from others that are still sending.
-        latest_s = self.outlet.latest_s
-        contested = any(
-            stream.device != held.packet.device and stream.passed_s > latest_s - SKEW_S
-            for stream in self._streams.values()
-        ) and (self._held_bytes < _MOST_HELD_BYTES and len(self._held) < _MOST_HELD_PACKETS)
-        lasted_s = held.start_s - self._held[0].start_s
-        if len(self._held) >= _JUMP_PACKETS and not (contested and lasted_s < SKEW_S):
-            self._jump(arrival_s)
-
     def _jump(self, arrival_s: float | None) -> None:
-        held, self._held, self._held_bytes = self._held, [], 0
-        if held[0].start_s < self.outlet.origin_s + self.outlet.latest_s:
+        strays = self._strays.release()
+        if strays[0].start_s < self.outlet.origin_s + self.outlet.latest_s:
             self.end()
-            self.take_samples(held.pop(0).packet, arrival_s)
+            self.take_samples(strays.pop(0).packet, arrival_s)
             self.outlet.notice("clock_reset", "the clock went back over an hour: a new run starts")
         else:
-            self.outlet.latest_s = held[0].start_s - self.outlet.origin_s
-        for each in held:
-            self.take_samples(each.packet, arrival_s)
-
-    def _drop_held(self) -> None:
-        for packet, data, _, _ in self._held:
-            self.outlet.dropped("clock_jump", packet.signal or "", len(data) // wire.SAMPLE_BYTES)
-        self._held, self._held_bytes = [], 0
+            self.outlet.latest_s = strays[0].start_s - self.outlet.origin_s
+        for stray in strays:
+            self.take_samples(stray.packet, arrival_s)
 
     def _update_sensor(self, device: str, news: wire.SensorState, at_s: float) -> None:
-        _check_device(device)
-        if device not in self._sensor_states and len(self._sensor_states) >= MAX_STREAMS:
-            raise PacketError("too_large", f"a wearer has at most {MAX_STREAMS} devices")
-        state = self._sensor_states.setdefault(device, wire.SensorState(True, True, 100.0))
-        name = f"sensor {device}" if device else "the sensor"
-        if news.connected not in (None, state.connected):
-            state.connected = news.connected
-            code, words = (
-                ("sensor_back", "is back") if news.connected else ("sensor_lost", "is lost")
-            )
-            self.outlet.announce(code, f"{name} {words}", at_s)
-        if news.contact not in (None, state.contact):
-            state.contact = news.contact
-            code, words = ("contact", "is on") if news.contact else ("no_contact", "is off")
-            self.outlet.announce(code, f"{name} {words} the skin", at_s)
-        if news.battery_percent is not None:
-            if news.battery_percent <= _LOW_BATTERY_PERCENT < (state.battery_percent or 0.0):
-                message = f"{name} has {news.battery_percent:.0f}% battery left"
-                self.outlet.announce("low_battery", message, at_s)
-            state.battery_percent = news.battery_percent
+        self._devices.update(device, news, at_s)
         for stream in self._streams.values():
             if stream.device == device:
-                stream.sensor_fault = _sensor_fault(state)
+                stream.sensor_fault = self._devices.fault(device)
                 if stream.sensor_fault:
                     stream.interrupt()
-
-
-def _sensor_fault(state: wire.SensorState | None) -> str | None:
-    return "no_contact" if state is not None and not state.contact else None
 
 
 def _value(packet: wire.Packet, shape: object, expected: str) -> _Value:  # type: ignore[type-var]
@@ -259,13 +201,3 @@ def _value(packet: wire.Packet, shape: object, expected: str) -> _Value:  # type
         message = f"the value of a {packet.event} event is {expected}: {error}"
         raise PacketError("bad_event", message) from error
     return value
-
-
-def _check_stamp(stamp_s: float | None) -> None:
-    if stamp_s is not None and not abs(stamp_s) < wire.MAX_TIME_S:
-        raise PacketError("bad_time", "`t` is Unix time in seconds, not in ms or ns, and not NaN")
-
-
-def _check_device(device: str) -> None:
-    if len(device) > wire.MAX_NAME_LENGTH or not device.isprintable():
-        raise PacketError("malformed", "a device's name is at most 64 printable characters")

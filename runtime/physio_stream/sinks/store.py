@@ -49,6 +49,7 @@ class Store:
         self._batches: deque[list[object]] = deque()
         self._unwritten: list[object] = []
         self._failing = False
+        self._lost_rows = 0
         self._closing = threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="store")
         self._writer.start()
@@ -58,12 +59,15 @@ class Store:
         for estimate, message in zip(estimates, messages, strict=True):
             if estimate.kind != "beat":
                 cells += estimate.wearer, estimate.kind, estimate.end, message.decode()
-        self._batches.append(cells)
+        if cells:
+            self._batches.append(cells)
 
     def close(self) -> None:
         self._closing.set()
         self._writer.join()
         self._database.close()
+        if lost := self._lost_rows + len(self._unwritten) // _COLUMNS:
+            _log.error("%d messages could not be written to %s", lost, self.path)
 
     def _prepare(self) -> None:
         (version,) = self._database.execute("PRAGMA user_version").fetchone()
@@ -92,7 +96,9 @@ class Store:
             if not self._failing:
                 _log.error("cannot write to %s: %s; live estimates go on", self.path, error)
             self._failing = True
-            del cells[: -_MOST_WAITING_ROWS * _COLUMNS]
+            excess = max(len(cells) // _COLUMNS - _MOST_WAITING_ROWS, 0)
+            self._lost_rows += excess
+            del cells[: excess * _COLUMNS]
         else:
             self._failing = False
             cells.clear()

@@ -9,7 +9,7 @@ from physio_stream import wire
 from physio_stream.sockets import open_socket
 
 BACKLOG = 200_000  # messages that the hub keeps for one subscriber
-_PATIENCE_MS = 2000
+_PATIENCE_MS = 5000  # to read half of a full backlog; ZeroMQ shows no smaller progress
 _MORE = int(zmq.SNDMORE)
 _log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ class Output:
         self.socket = open_socket(zmq.XPUB, address, options, listen_as="--output")
         # The compiled method: its Python wrapper would double the cost of a message.
         self._send = super(zmq.Socket, self.socket).send
+        self._beat_topics: set[bytes] = set()
 
     def publish(self, estimates: list[wire.Estimate], messages: list[bytes]) -> None:
         send = self._send
@@ -47,6 +48,9 @@ class Output:
         """Wearers whose beats have gained their first subscriber (True) or lost their last."""
         while self.socket.poll(0):
             request = self.socket.recv()
-            wearer, _, rest = request[1:].decode(errors="replace").partition("/")
-            if rest in ("beat", "beat/") and request[0] in (0, 1):
-                yield wearer, bool(request[0])
+            subscribes, topic = request[:1] == b"\x01", request[1:]
+            wearer, _, rest = topic.partition(b"/")
+            if rest in (b"beat", b"beat/") and request[0] in (0, 1):
+                (self._beat_topics.add if subscribes else self._beat_topics.discard)(topic)
+                spellings = {wearer + b"/beat", wearer + b"/beat/"}
+                yield wearer.decode(errors="replace"), bool(spellings & self._beat_topics)
