@@ -1,6 +1,6 @@
 """Turn one window of a wearer's logs into a model's inputs."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,26 +14,28 @@ from physio_stream.features.baseline import Baseline, gather
 from physio_stream.features.catalog import FEATURES, FeatureGroup
 from physio_stream.features.heart import judge_beats
 from physio_stream.features.series import series
-from physio_stream.models.card import Card, FeatureInput, SeriesInput, Signal
+from physio_stream.models.card import Card, FeatureInput, SeriesInput
 from physio_stream.models.model import Model
-from physio_stream.signals import intervals, skin
+from physio_stream.signals import intervals, reported, skin, trace
 from physio_stream.signals.stage import Floats, Samples, window_of
 
-# Pulses and R waves give different variability, so each has baselines of its own.
+# By group, window length and whether from a pulse, whose variability is not that of R waves.
 Baselines: TypeAlias = dict[tuple[FeatureGroup, int, bool], Baseline]
 
 _GOOD_COVERAGE = 0.5
-_LEAST_BASELINE_WINDOWS = 3
 
 
 class _Layout(NamedTuple):
     product: Product
     column: int
-    row_rate_hz: float  # 0 for beats
+    row_rate_hz: float  # 0 for beats, and for readings that come at any rate
 
 
 _LAYOUTS: dict[str, _Layout] = {
     "beats": _Layout("beats", intervals.INTERVAL, 0.0),
+    "ecg": _Layout("ecg_trace", trace.VALUE, trace.ECG.row_rate_hz),
+    "hr": _Layout("rates", reported.RATE_BPM, 0.0),
+    "resp": _Layout("resp_trace", trace.VALUE, trace.RESP.row_rate_hz),
     "eda": _Layout("eda", skin.CONDUCTANCE, skin.ROW_RATE_HZ),
     "eda_foot": _Layout("eda_foot", skin.CONDUCTANCE, skin.ROW_RATE_HZ),
 }
@@ -66,14 +68,23 @@ class Plan:
             if (picks[:, 2] >= 0).any()
         }
         read = {spec.signal for spec in self.card.inputs if isinstance(spec, SeriesInput)}
-        read_by_features = {group.signal for groups in self.picks.values() for group in groups}
-        signals = {*self.card.signals, *read, *read_by_features}
-        if unknown := signals - _LAYOUTS.keys():
-            raise ModelError(
-                f"model {model.id} reads {min(unknown)}, which this release cannot give"
-            )
+        if "hr" in read:
+            raise ModelError(f"model {model.id} reads hr as a series; only its features are given")
+        groups = [group for picks in self.picks.values() for group in picks]
+        signals = {*self.card.signals, *read, *(group.signal for group in groups)}
         self.products = {_LAYOUTS[signal].product for signal in signals}
+        self.products.update(cast(Product, group.log) for group in groups)
         self.needs = {_LAYOUTS[signal].product for signal in self.card.signals}
+
+    def answers_whenever(self, other: "Plan") -> bool:
+        """Whether this model asks no more of a wearer's signals than `other` does."""
+        mine, theirs = self.card, other.card
+        return (
+            self.needs <= other.needs
+            and mine.window_s <= theirs.window_s
+            and mine.warm_up_s <= theirs.warm_up_s
+            and mine.least_coverage <= theirs.least_coverage
+        )
 
     def _picks(self, spec: FeatureInput) -> dict[FeatureGroup, NDArray[np.int64]]:
         picks: dict[FeatureGroup, list[tuple[int, int, int]]] = {}
@@ -120,7 +131,7 @@ class Window:
                 return objection
         return None
 
-    def _objection(self, card: Card, signal: Signal) -> str | None:
+    def _objection(self, card: Card, signal: str) -> str | None:
         source = self.source(signal)
         if source is None or source.stream.first_s >= self._end_s:
             return "no_signal"
@@ -141,16 +152,17 @@ class Window:
             source = self.source(signal)
             if source is None or self._end_s - source.stream.first_s < plan.card.warm_up_s:
                 return False
-        return all(
-            self._baseline(group, window_s).windows >= _LEAST_BASELINE_WINDOWS
-            for group, window_s in plan.baselined
-            if group.signal in plan.card.signals
-        )
+        for group, window_s in plan.baselined:
+            if group.signal in plan.card.signals and not self._baseline(group, window_s).is_ready:
+                return False
+        return True
 
     def teach_baselines(self, plan: Plan) -> None:
+        """Each signal teaches while it is usable, whatever becomes of the others."""
         for group, window_s in plan.baselined - self._taught:
-            self._baseline(group, window_s).learn(self._group(group, window_s, self._end_s))
-        self._taught |= plan.baselined
+            if self._objection(plan.card, group.signal) is None:
+                self._baseline(group, window_s).learn(self._group(group, window_s, self._end_s))
+                self._taught.add((group, window_s))
 
     def inputs(self, plan: Plan) -> list[Samples]:
         end_s = self._end_s + plan.card.lookahead_s
@@ -174,6 +186,11 @@ class Window:
         if layout.row_rate_hz:
             count = len(window_of(rows, start_s, self._end_s, known_s))
             return Source(stream, count / layout.row_rate_hz / self._span_s, False)
+        if layout.product == "rates":
+            heard = len(window_of(rows, start_s, self._end_s, known_s)) > 0
+            return Source(
+                stream, heard * stream.present_s(start_s, self._end_s) / self._span_s, False
+            )
         normal_s, irregular = judge_beats(rows, start_s, self._end_s, known_s)
         # A pulse that jumps about is far more often a moving sensor than an irregular heart.
         return Source(stream, normal_s / self._span_s, irregular and stream.signal != "ppg")
@@ -185,7 +202,7 @@ class Window:
     def _baseline(self, group: FeatureGroup, window_s: int) -> Baseline:
         key = (group, window_s, self._is_pulse(group.signal))
         if key not in self._baselines:
-            self._baselines[key] = Baseline(len(group.names))
+            self._baselines[key] = Baseline(group)
         return self._baselines[key]
 
     def _group(self, group: FeatureGroup, window_s: int, end_s: float) -> Floats:
@@ -195,7 +212,7 @@ class Window:
             if source is None:
                 self._features[key] = np.full(len(group.names), np.nan)
             else:
-                rows = source.stream.logs[_LAYOUTS[group.signal].product].rows
+                rows = source.stream.logs[cast(Product, group.log)].rows
                 self._features[key] = group.compute(
                     rows, end_s - window_s, end_s, end_s + LOOKAHEAD_S, self._is_pulse(group.signal)
                 )

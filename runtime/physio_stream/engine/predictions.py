@@ -1,5 +1,6 @@
 """The kinds that come from a model: `stress` and `apnea`."""
 
+import math
 from dataclasses import dataclass
 
 from physio_stream.engine.heart import as_quality
@@ -9,6 +10,7 @@ from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
 from physio_stream.engine.schedule import LOOKAHEAD_S, Schedule
 from physio_stream.engine.sensors import Sensors, absence
+from physio_stream.features.exertion import is_exerted, recovered_s
 from physio_stream.features.pulse import is_exercising
 
 
@@ -35,6 +37,7 @@ class ModelSchedule(Schedule):
         super().__init__(task.kind, task.period_s, task.plans[0].card.window_s, sensors, outlet)
         self.delay_s = max(plan.card.lookahead_s for plan in task.plans)
         self._task, self._profile, self._batches = task, profile, batches
+        self._recovered_s = -math.inf
 
     def is_on(self, end_s: float) -> bool:
         is_night = self._profile.mode_at(self._outlet.origin_s + end_s) == "night"
@@ -53,16 +56,29 @@ class ModelSchedule(Schedule):
             self.say_absent(end_s, absent)
             return
         self.said_absent = None
-        if self.kind == "stress" and "motion" in making:
-            motion = self._sensors.motion(start_s, end_s)
-            if is_exercising(motion, start_s, end_s, end_s + LOOKAHEAD_S):
-                self.say_unavailable(end_s, "moving")
-                return
-        self._predict(plans, end_s)
+        window = Window(self._sensors, self._profile.baselines, end_s, self.window_s)
+        at_rest_only = self.kind == "stress" and not plans[0].card.during_exercise
+        if at_rest_only and (reason := self._exercise(window, start_s, end_s)):
+            self.say_unavailable(end_s, reason)
+        else:
+            self._predict(plans, {self.window_s: window}, end_s)
 
-    def _predict(self, plans: list[Plan], end_s: float) -> None:
-        follows = self._profile.baseline_follows(self._outlet.origin_s + end_s)
-        windows: dict[int, Window] = {}
+    def _exercise(self, window: Window, start_s: float, end_s: float) -> str | None:
+        """Why exercise, and not stress, explains the window; or None."""
+        span = (start_s, end_s, end_s + LOOKAHEAD_S)
+        reason = None
+        if "motion" in self._sensors.making and len(motion := self._sensors.motion(start_s, end_s)):
+            reason = "moving" if is_exercising(motion, *span) else None
+        elif (beats := window.source("beats")) and beats.coverage and not beats.irregular:
+            reason = "exertion" if is_exerted(beats.stream.logs["beats"].rows, *span) else None
+        if reason:
+            self._recovered_s = recovered_s(self._recovered_s, end_s, self.period_s)
+            return reason
+        return "recovering" if end_s <= self._recovered_s else None
+
+    def _predict(self, plans: list[Plan], windows: dict[int, Window], end_s: float) -> None:
+        unix_s = self._outlet.origin_s + end_s
+        follows = self._profile.baseline_follows(unix_s - self.window_s, unix_s)
         chosen, reason = None, None
         for plan in plans:
             card = plan.card
@@ -71,11 +87,11 @@ class ModelSchedule(Schedule):
                     self._sensors, self._profile.baselines, end_s, card.window_s
                 )
             window = windows[card.window_s]
-            objection = window.objection(card)
             # Models that are not chosen learn too, to be ready when a signal fails.
-            if objection is None and follows:
+            if follows:
                 window.teach_baselines(plan)
             if chosen is None:
+                objection = window.objection(card)
                 objection = objection or (None if window.is_warm(plan) else "warming_up")
                 if objection is None:
                     chosen = plan

@@ -1,15 +1,28 @@
 """Which stages make what from each signal."""
 
 from collections.abc import Callable, Container
+from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 from physio_stream.engine.log import BeatLog, Log
-from physio_stream.signals import breathing, motion, pulse_wave, reported, skin
+from physio_stream.signals import breathing, motion, pulse_wave, reported, skin, trace
 from physio_stream.signals.ecg import EcgBeats
 from physio_stream.signals.ppg import PulseBeats
 from physio_stream.signals.stage import Stage
 
-Product: TypeAlias = Literal["beats", "pulse_wave", "rates", "eda", "eda_foot", "breaths", "motion"]
+Product: TypeAlias = Literal[
+    "beats",
+    "pulse_wave",
+    "rates",
+    "eda",
+    "eda_foot",
+    "breaths",
+    "motion",
+    "ecg_trace",
+    "eda_trace",
+    "eda_foot_trace",
+    "resp_trace",
+]
 
 
 class _Maker(NamedTuple):
@@ -18,17 +31,24 @@ class _Maker(NamedTuple):
     columns: int = 0  # none for beats, which have a log of their own
 
 
+def _trace(product: Product, design: trace.Design) -> _Maker:
+    return _Maker(product, partial(trace.Trace, design), trace.COLUMNS)
+
+
 _MAKERS = {
-    "ecg": [_Maker("beats", EcgBeats)],
+    "ecg": [_Maker("beats", EcgBeats), _trace("ecg_trace", trace.ECG)],
     "ppg": [
         _Maker("beats", PulseBeats),
         _Maker("pulse_wave", pulse_wave.PulseWave, pulse_wave.COLUMNS),
     ],
     "rr": [_Maker("beats", lambda _: reported.ReportedBeats())],
     "hr": [_Maker("rates", lambda _: reported.ReportedRates(), reported.RATE_COLUMNS)],
-    "eda": [_Maker("eda", skin.Skin, skin.COLUMNS)],
-    "eda_foot": [_Maker("eda_foot", skin.Skin, skin.COLUMNS)],
-    "resp": [_Maker("breaths", breathing.Breaths, breathing.COLUMNS)],
+    "eda": [_Maker("eda", skin.Skin, skin.COLUMNS), _trace("eda_trace", trace.EDA)],
+    "eda_foot": [_Maker("eda_foot", skin.Skin, skin.COLUMNS), _trace("eda_foot_trace", trace.EDA)],
+    "resp": [
+        _Maker("breaths", breathing.Breaths, breathing.COLUMNS),
+        _trace("resp_trace", trace.RESP),
+    ],
     "acc": [_Maker("motion", motion.Motion, motion.COLUMNS)],
 }
 

@@ -4,11 +4,35 @@ import math
 from bisect import bisect_left, insort
 from operator import itemgetter
 
+import msgspec
+
 from physio_stream.engine.inputs import Baselines
+from physio_stream.errors import PhysioError
+from physio_stream.features.baseline import Baseline, Centres
+from physio_stream.features.catalog import FEATURES
 from physio_stream.wire import Mode
 
+SNAPSHOT_VERSION = 1
 _time = itemgetter(0)
 _MOST_CHANGES = 1000
+
+
+class SavedBaseline(msgspec.Struct, frozen=True):
+    feature: str
+    window_s: int
+    from_pulse: bool
+    windows: int
+    centres: Centres
+
+
+class SavedProfile(msgspec.Struct, frozen=True):
+    """`mode` is None while the wearer has the hub's. `orders` are not yet carried out."""
+
+    version: int
+    mode: Mode | None
+    frozen: bool
+    orders: tuple[tuple[float, str], ...]
+    baselines: tuple[SavedBaseline, ...]
 
 
 class Profile:
@@ -18,13 +42,44 @@ class Profile:
         self.baselines: Baselines = {}
         self._modes: list[tuple[float, Mode]] = [(-math.inf, mode)]
         self._baseline_orders: list[tuple[float, str]] = []
-        self._frozen = False
+        self._frozen = self._has_own_mode = False
+        self._learns_from_s = -math.inf
+
+    def snapshot(self) -> SavedProfile:
+        baselines = tuple(
+            SavedBaseline(name, window_s, from_pulse, baseline.windows, centres)
+            for (group, window_s, from_pulse), baseline in self.baselines.items()
+            for index, name in enumerate(group.names)
+            if (centres := baseline.centres_of(index))
+        )
+        mode = self._modes[-1][1] if self._has_own_mode else None
+        orders = tuple(self._baseline_orders)
+        return SavedProfile(SNAPSHOT_VERSION, mode, self._frozen, orders, baselines)
+
+    def restore(self, saved: SavedProfile) -> None:
+        """Take up a snapshot before the first packet. Features no longer known are passed over."""
+        if saved.version > SNAPSHOT_VERSION:
+            raise PhysioError(
+                f"the saved profile has version {saved.version}, and this release reads up to "
+                f"{SNAPSHOT_VERSION}; upgrade physio-stream"
+            )
+        if saved.mode is not None:
+            self._modes, self._has_own_mode = [(-math.inf, saved.mode)], True
+        self._frozen, self._baseline_orders = saved.frozen, list(saved.orders)
+        self.baselines.clear()
+        for each in saved.baselines:
+            if each.feature in FEATURES:
+                group, index = FEATURES[each.feature]
+                key = (group, each.window_s, each.from_pulse)
+                baseline = self.baselines.setdefault(key, Baseline(group))
+                baseline.restore(index, each.centres, each.windows)
 
     def mode_at(self, time_s: float) -> Mode:
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]
 
     def set_mode(self, mode: Mode, time_s: float) -> bool:
         """Return whether that is a change."""
+        self._has_own_mode = True
         if self.mode_at(math.nextafter(time_s, math.inf)) == mode:
             return False
         insort(self._modes, (time_s, mode), key=_time)
@@ -35,18 +90,21 @@ class Profile:
         insort(self._baseline_orders, (time_s, order), key=_time)
         del self._baseline_orders[:-_MOST_CHANGES]
 
-    def baseline_follows(self, end_s: float) -> bool:
-        """Carry out the orders given before `end_s`; say whether the baseline may learn."""
+    def baseline_follows(self, start_s: float, end_s: float) -> bool:
+        """Carry out the orders given before `end_s`; say whether this window may be learnt."""
         while self._baseline_orders and self._baseline_orders[0][0] < end_s:
-            _, order = self._baseline_orders.pop(0)
+            time_s, order = self._baseline_orders.pop(0)
+            if order == "reset" or self._frozen:
+                self._learns_from_s = time_s
             if order == "reset":
                 self.baselines.clear()
             self._frozen = order == "freeze"
-        return not self._frozen
+        return not self._frozen and start_s >= self._learns_from_s
 
     def settle(self, time_s: float) -> None:
         """End a run at `time_s`: what held then holds on, whatever the next run's clock says."""
         after_s = math.nextafter(time_s, math.inf)
         self._modes = [(-math.inf, self.mode_at(after_s))]
-        self.baseline_follows(after_s)
+        self.baseline_follows(after_s, after_s)
+        self._learns_from_s = -math.inf
         self._baseline_orders.clear()

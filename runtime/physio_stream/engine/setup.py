@@ -23,10 +23,19 @@ class Setup:
         if self.kinds & {"heart", "beat"}:
             self.products |= _HEART_PRODUCTS
         for kind, period_s in PERIODS_S.items():
-            plans = tuple(Plan(model) for model in models if model.card.task == kind)
+            plans = _reachable(Plan(model) for model in models if model.card.task == kind)
             if kind in self.kinds and plans:
                 self.tasks.append(Task(kind, period_s, kind in BY_NIGHT, plans))
                 self.products.update(["motion"], *(plan.products for plan in plans))
                 delay_s = max(plan.card.lookahead_s for plan in plans)
                 self.history_s = max(self.history_s, *(p.history_s + delay_s for p in plans))
         self.history_s += _SPARE_HISTORY_S
+
+
+def _reachable(plans: Iterable[Plan]) -> tuple[Plan, ...]:
+    """A model that could only answer when a better one does is left out, and so costs nothing."""
+    kept: list[Plan] = []
+    for plan in plans:
+        if not any(better.answers_whenever(plan) for better in kept):
+            kept.append(plan)
+    return tuple(kept)

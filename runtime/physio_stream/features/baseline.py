@@ -4,20 +4,42 @@ Each feature keeps a sorted row of weighted centres. A new value joins as a cent
 the lightest neighbouring pair is merged to make room.
 """
 
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import NDArray
 
+from physio_stream.features.catalog import FeatureGroup
 from physio_stream.signals.stage import Floats, Samples, kernel
 
 _CENTRES = 40
 _VALUE, _WEIGHT = 0, 1
 _MEMORY_WINDOWS = 3 * 8640  # three days of windows 10 s apart
+_LEAST_WINDOWS = 3
+
+Centres: TypeAlias = tuple[tuple[float, float], ...]  # values and their weights
 
 
 class Baseline:
-    def __init__(self, features: int) -> None:
-        self.centres = np.zeros((features, 2, _CENTRES + 1))
+    def __init__(self, group: FeatureGroup) -> None:
+        self.centres = np.zeros((len(group.names), 2, _CENTRES + 1))
         self.windows = 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self.windows >= _LEAST_WINDOWS
+
+    def centres_of(self, feature: int) -> Centres:
+        return tuple(
+            (value, weight) for value, weight in self.centres[feature].T.tolist() if weight
+        )
+
+    def restore(self, feature: int, centres: Centres, windows: int) -> None:
+        for value, weight in centres:
+            if np.isfinite(value) and 0 < weight < np.inf:
+                values, weights = self.centres[feature]
+                _insert(values, weights, value, weight, 1.0)
+        self.windows = max(self.windows, windows)
 
     def learn(self, values: Floats) -> None:
         """Add one window's features; NaN is passed over."""
@@ -29,20 +51,26 @@ class Baseline:
 def _learn(centres: Floats, values: Floats) -> None:
     for feature in range(len(values)):
         if np.isfinite(values[feature]):
-            _insert(centres[feature, _VALUE], centres[feature, _WEIGHT], values[feature])
+            _insert(
+                centres[feature, _VALUE],
+                centres[feature, _WEIGHT],
+                values[feature],
+                1.0,
+                1 - 1 / _MEMORY_WINDOWS,
+            )
 
 
 @kernel
-def _insert(values: Floats, weights: Floats, value: float) -> None:
+def _insert(values: Floats, weights: Floats, value: float, weight: float, fading: float) -> None:
     count = 0
     while weights[count]:
-        weights[count] *= 1 - 1 / _MEMORY_WINDOWS
+        weights[count] *= fading
         count += 1
     slot = count
     while slot and values[slot - 1] > value:
         values[slot], weights[slot] = values[slot - 1], weights[slot - 1]
         slot -= 1
-    values[slot], weights[slot] = value, 1.0
+    values[slot], weights[slot] = value, weight
     if count < _CENTRES:
         return
     lightest, least = 0, np.inf

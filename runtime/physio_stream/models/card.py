@@ -9,8 +9,8 @@ METADATA_KEY = "physio_stream"
 OUTPUT_NAME = "probabilities"
 
 Task = Literal["stress", "apnea"]
-# "beats" stands for whichever of ecg, rr and ppg works best.
-Signal = Literal["beats", "ecg", "eda", "eda_foot", "resp"]
+# "beats" stands for whichever of ecg, rr and ppg works best; "ecg" is the wave itself.
+Signal = Literal["beats", "ecg", "hr", "eda", "eda_foot", "resp"]
 _Window = Annotated[int, msgspec.Meta(ge=1, le=3600)]
 
 
@@ -57,11 +57,20 @@ class Score(msgspec.Struct, frozen=True, omit_defaults=True):
     baselines: dict[str, float] = {}
 
 
+class Selection(msgspec.Struct, frozen=True):
+    """The terms that `solver` chose for the model, out of so many `candidates`."""
+
+    solver: str
+    candidates: int
+    chosen: tuple[str, ...]
+
+
 class Card(msgspec.Struct, frozen=True, kw_only=True):
     """The output is [batch, label], calibrated, with the calm or normal label first.
 
     An estimate describes `window_s`, and every input ends `lookahead_s` after it. Each of `signals`
-    must be measured for `least_coverage` of that window, and have run for `warm_up_s`.
+    must be measured for `least_coverage` of that window, and have run for `warm_up_s`. A stress
+    model is not asked during exercise or just after it, unless it says `during_exercise`.
     """
 
     format: int = FORMAT_VERSION
@@ -75,7 +84,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     lookahead_s: Annotated[int, msgspec.Meta(ge=0, le=55, multiple_of=5)] = 0
     warm_up_s: Annotated[int, msgspec.Meta(ge=0, le=3600)] = 120
     least_coverage: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.3
+    during_exercise: bool = False
     method: str = ""
+    selection: Selection | None = None
     calibration: str = ""
     data: tuple[DataCredit, ...] = ()
     scores: tuple[Score, ...] = ()

@@ -8,7 +8,7 @@ import torch
 from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 
-from physio_stream.features.arousal import HEART_FEATURES, SKIN_FEATURES
+from physio_stream.features.rhythm import HEART_FEATURES
 from physio_stream.models.card import Card, FeatureInput, Signal
 from physio_stream.signals.stage import Samples
 from physio_training.datasets.wristbands import STRESS_PREDICT, WEARABLE_STRESS
@@ -20,6 +20,7 @@ from physio_training.network import Trained
 from physio_training.stress.linear import Logistic, design
 from physio_training.windows import engine_windows
 
+SKIN_FEATURES = ("eda_mean_us", "eda_sd_us")
 DATA_SETS = (WEARABLE_STRESS, STRESS_PREDICT)
 
 
