@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from physio_stream.features.rhythm import HEART_FEATURES
 from physio_stream.models.card import Card, FeatureInput, Signal
 from physio_stream.signals.stage import Samples
-from physio_training.datasets.wristbands import STRESS_PREDICT, WEARABLE_STRESS
+from physio_training.datasets import stress_predict, wearable_stress
 from physio_training.evaluation.folds import folds_by_person
 from physio_training.evaluation.metrics import scores
 from physio_training.job import Job
@@ -21,7 +21,7 @@ from physio_training.stress.linear import Logistic, design
 from physio_training.windows import engine_windows
 
 SKIN_FEATURES = ("eda_mean_us", "eda_sd_us")
-DATA_SETS = (WEARABLE_STRESS, STRESS_PREDICT)
+DATA_SETS = (wearable_stress.DATA_SET, stress_predict.DATA_SET)
 
 
 def train(job: Job) -> Iterator[Trained]:

@@ -1,0 +1,44 @@
+"""Glasgow's annotated beats: two minutes each of sitting, a maths test and three exercises."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from physio_stream.models.card import DataCredit
+from physio_stream.sources.files import Hints, read_recording
+from physio_training.datasets.joining import Part, joined
+from physio_training.datasets.session import DataSet, Session, Span
+
+_CONDITIONS = {
+    "sitting": "calm",
+    "maths": "stress",
+    "walking": "exercise",
+    "hand_bike": "exercise",
+    "jogging": "exercise",
+}
+_LEADS = ("annotation_cs.tsv", "annotation_cables.tsv")
+_LENGTH_S = 120.0
+_BEATS = Hints("beats", 250.0)
+
+
+def load(root: Path) -> Iterator[Session]:
+    for folder in sorted(root.glob("subject_[0-9][0-9]")):
+        parts = []
+        for condition, label in _CONDITIONS.items():
+            if paths := [path for name in _LEADS if (path := folder / condition / name).exists()]:
+                span = Span(0.0, _LENGTH_S, label, condition)
+                parts.append(Part(partial(read_recording, paths[0], _BEATS), _LENGTH_S, [span]))
+        yield joined("gudb", folder.name, folder.name, parts)
+
+
+DATA_SET = DataSet(
+    DataCredit(
+        "gudb",
+        "CC BY 3.0",
+        "Howell L, Porr B. High precision ECG Database with annotated R peaks, recorded and filmed "
+        "under realistic conditions. University of Glasgow, 2018, doi:10.5281/zenodo.10925419.",
+        "http://researchdata.gla.ac.uk/716/",
+    ),
+    marker="subject_00/sitting/annotation_cs.tsv",
+    load=load,
+)
