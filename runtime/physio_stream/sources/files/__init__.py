@@ -1,4 +1,4 @@
-"""Reading recorded files. A format is one module, and one line in `_FORMATS`."""
+"""Reading recorded files. A format is one module, named in `_FORMATS` or `_TEXT_FORMATS`."""
 
 import math
 from collections.abc import Callable
@@ -7,36 +7,75 @@ from pathlib import Path
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import columns, edf, empatica, physionet
-from physio_stream.sources.files.channels import FILE_SIGNALS
-from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
-
-__all__ = ["Hints", "Marker", "Recording", "Track", "read_recording"]
-
-# The first format that claims a path reads it.
-_FORMATS: tuple[tuple[Callable[[Path], bool], Callable[[Path, Hints], Recording]], ...] = (
-    (edf.claims, edf.read),
-    (physionet.claims, physionet.read),
-    (empatica.claims, empatica.read),
-    (columns.claims, columns.read),
+from physio_stream.sources.files import (
+    apple_watch,
+    columns,
+    edf,
+    embraceplus,
+    empatica,
+    garmin_fit,
+    limits,
+    opensignals,
+    physionet,
+    polar_hrm,
+    polar_logger,
+    shimmer,
+    table,
+    xdf,
 )
+from physio_stream.sources.files.channels import FILE_SIGNALS
+from physio_stream.sources.files.joining import join
+from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
+from physio_stream.sources.files.segments import Segment, read_segments
+from physio_stream.wire import MAX_TIME_S
+
+__all__ = [
+    "Hints",
+    "Marker",
+    "Recording",
+    "Segment",
+    "Track",
+    "join",
+    "read_recording",
+    "read_segments",
+]
+
+# The first format that claims a file reads it: these by its path, and these by its first lines.
+_FORMATS = (edf, xdf, garmin_fit, embraceplus, physionet, empatica)
+_TEXT_FORMATS = (opensignals, polar_hrm, shimmer, polar_logger, apple_watch)
 
 
 def read_recording(path: Path, hints: Hints) -> Recording:
     """Read a file of any known format. Raises FileError, and nothing else, when it cannot."""
     try:
         _check_hints(hints)
-        for claims, read in _FORMATS:
-            if claims(path):
-                with np.errstate(all="ignore"):  # infinities in a file are refused or left out
-                    return _start_at_first_sample(read(path, hints))
-        if path.is_dir():
-            raise FileError("this folder is not an Empatica E4 session; name a file in it")
-        raise FileError("no such file")
+        with np.errstate(all="ignore"):  # infinities in a file are refused or left out
+            return _check_times(_start_at_first_sample(_read(path, hints)))
     except OSError as error:
         raise FileError(f"{path}: {error.strerror or error}") from error
     except FileError as error:
         raise FileError(f"{path}: {error}") from error
+
+
+def _read(path: Path, hints: Hints) -> Recording:
+    read: Callable[..., Recording] | None = next((f.read for f in _FORMATS if f.claims(path)), None)
+    if read is not None:
+        return read(path, hints)
+    if path.is_dir():
+        raise FileError("this folder is not an Empatica E4 session; name a file in it")
+    if not path.exists():
+        raise FileError("no such file")
+    lines = table.read_lines(limits.read_bytes(path))
+    head = [lines[index] for index in table.first_filled(lines)]
+    read = next((f.read for f in _TEXT_FORMATS if f.claims(head)), columns.read)
+    return read(lines, hints)
+
+
+def _check_times(recording: Recording) -> Recording:
+    ends_s = (track.offset_s + track.duration_s for track in recording.tracks)
+    if not all(abs(recording.start_s or 0.0) + end_s < MAX_TIME_S for end_s in ends_s):
+        raise FileError("its times are damaged: they run beyond the year 5000")
+    return recording
 
 
 def _check_hints(hints: Hints) -> None:

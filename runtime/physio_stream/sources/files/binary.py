@@ -1,4 +1,4 @@
-"""What the readers of binary formats share: recognising a file, and containing their library."""
+"""What the readers share: recognising a file, and containing their library."""
 
 import warnings
 from collections.abc import Iterator

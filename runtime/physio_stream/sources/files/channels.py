@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 BEATS = "beats"  # beat times, which a reader turns into `rr`
 FILE_SIGNALS = (*SIGNALS, BEATS)
 AXES = "xyz"
+MAX_NAME_LENGTH = 200  # the patterns would be slow on a page of prose
 
 _OTHER_LEADS = r"(ml|d)?(i|iii)|av[rlf]|(m?v|mcl|cm|cs|cc)\d?"
 _CONDUCTANCE = r"eda|gsr|sc|skinconductance|electrodermalactivity"
@@ -39,9 +40,18 @@ _QUALIFIERS = re.compile(
 _UNIT = r"[munp]?s|secs?|seconds?|msec|milliseconds?|[mu]?v|m?g|m/s\^?2|bpm|%|microsiemens"
 _BRACKETED_UNIT = re.compile(r"(.*?)\s*[\[(]([^\])]*)[\])]")
 _TRAILING_UNIT = re.compile(rf"(.+?)(?:[\s_/-]+in)?[\s_/-]+({_UNIT})")
-_UNIT_SPELLINGS = {"msec": "ms", "millisecond": "ms", "milliseconds": "ms", "1/min": "bpm"} | (
-    dict.fromkeys(("sec", "secs", "second", "seconds"), "s")
-)
+_UNIT_SPELLINGS = {
+    spelling: unit
+    for unit, spellings in {
+        "s": ("sec", "secs", "second", "seconds"),
+        "ms": ("msec", "millisecond", "milliseconds"),
+        "uv": ("microvolt", "microvolts"),
+        "mv": ("millivolt", "millivolts"),
+        "v": ("volt", "volts"),
+        "bpm": ("1/min",),
+    }.items()
+    for spelling in spellings
+}
 
 
 class Label(NamedTuple):
@@ -58,14 +68,18 @@ def fold(text: str) -> str:
 
 def parse_label(name: str) -> Label:
     """`ECG [uV]` and `ecg_uv` both give the word `ecg` and the unit `uv`."""
-    text = fold(name.strip())
+    text = fold(name.strip()[:MAX_NAME_LENGTH])
     unit = ""
     # A name can end in two brackets, as `Resp (chest) [mV]` does.
     for pattern in (_BRACKETED_UNIT, _BRACKETED_UNIT, _TRAILING_UNIT):
         if match := pattern.fullmatch(text):
             text, unit = match[1], unit or match[2].strip()
-    unit = _UNIT_SPELLINGS.get(unit, unit)
-    return Label(tuple(re.findall(r"[^\W_]+", text)), unit or None)
+    return Label(tuple(re.findall(r"[^\W_]+", text)), parse_unit(unit))
+
+
+def parse_unit(text: str) -> str | None:
+    unit = fold(text.strip())
+    return _UNIT_SPELLINGS.get(unit, unit) or None
 
 
 def is_unit(text: str) -> bool:

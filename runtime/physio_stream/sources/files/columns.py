@@ -1,8 +1,6 @@
 """Columns of numbers: one to a line, or a delimited table with or without a header."""
 
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
@@ -12,24 +10,21 @@ from physio_stream.sources.files import channels, doubts, stamps, tracks
 from physio_stream.sources.files.channels import BEATS
 from physio_stream.sources.files.recording import Hints, Recording, Track
 from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
-from physio_stream.sources.files.table import Table, is_number, read_lines, read_table
+from physio_stream.sources.files.table import Table, check_legible, is_number, read_table
 from physio_stream.wire import SIGNALS
 
-READINGS = ("hr", "spo2")  # signals whose values may stand alone, without a rate
 MIN_RISING_SHARE = 0.8
 STEADY_TOLERANCE = 0.1
 MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
 
-def claims(path: Path) -> bool:
-    return path.exists() and not path.is_dir()
-
-
-def read(path: Path, hints: Hints) -> Recording:
-    table = read_table(read_lines(path.read_bytes()))
+def read(lines: list[str], hints: Hints) -> Recording:
+    table = read_table(lines)
     if hints.signal == BEATS:
         return _read_beats(table, hints)
+    if hints == Hints() and _holds_only_intervals(table):
+        return read_columns(table, {"rr": [0]}, [], hints)
     time_columns = _find_time_columns(table, hints)
     found = channels.find_signals(table.names)
     if found:
@@ -38,9 +33,25 @@ def read(path: Path, hints: Hints) -> Recording:
         found = _take_as_told(table, time_columns, hints.signal)
     if BEATS in found:
         return _read_beats(table, hints)
+    return read_columns(table, found, time_columns, hints)
+
+
+def read_columns(
+    table: Table, found: dict[str, list[int]], time_columns: list[int], hints: Hints
+) -> Recording:
+    """`found` gives each signal's columns. The first time column is the clock."""
     times = _read_times(table, time_columns, hints)
-    read_signal = partial(_read_signal, table, found, times)
-    return Recording(tracks.gather(found, hints, read_signal), times.start_s if times else None)
+    read_tracks = tracks.gather(found, hints, partial(_read_signal, table, found, times))
+    if times is None:
+        return Recording(read_tracks)
+    return Recording(read_tracks, times.start_s, start_is_naive=times.start_is_naive)
+
+
+def _holds_only_intervals(table: Table) -> bool:
+    """A line above the numbers may be a title; one that names a signal is believed instead."""
+    if table.width != 1 or channels.find_signals(table.names):
+        return False
+    return doubts.can_only_be_intervals(table.numbers(0))
 
 
 def _width_of(signal: str | None) -> int:
@@ -72,9 +83,10 @@ def _take_as_told(
     ]
     if signal is None:
         names = ", ".join(table.names)[:120]
-        raise channels.ask_for_signal(
-            f"no signal is known by the names {names}" if names else "it has no column names"
-        )
+        came = f"no signal is known by the names {names}" if names else "it has no column names"
+        if table.width == 1 and doubts.may_be_intervals_in_s(table.numbers(0)):
+            raise FileError(f"{came}; for intervals in seconds, use --signal rr --unit s")
+        raise channels.ask_for_signal(came)
     if len(free) != _width_of(signal):
         cause = (
             f"{table.rows[0][:40]!r} has {len(free)} columns of values, and {signal} takes "
@@ -92,7 +104,8 @@ def _read_times(table: Table, time_columns: list[int], hints: Hints) -> Stamps |
     times = stamps.read_stamps(table, time_columns[0])
     for column in time_columns[1:]:
         if times.start_s is None:
-            times = times._replace(start_s=stamps.read_start(table, column))
+            start = stamps.read_start(table, column)
+            times = times._replace(start_s=start.start_s, start_is_naive=start.start_is_naive)
     if times.unit_is_known or hints.rate_hz is None or len(table.rows) < 2:
         return times
     # `--rate` tells what a bare time column counts: seconds, a part of them, or samples.
@@ -109,7 +122,9 @@ def _describe(table: Table, columns: list[int]) -> tuple[str, str | None]:
     if not table.names:
         return f"column {', '.join(str(column + 1) for column in columns)}", None
     names = [table.names[column] for column in columns]
-    return f"column {', '.join(map(repr, names))}", channels.parse_label(names[0]).unit
+    unit = channels.parse_label(names[0]).unit
+    check_legible(unit or "")
+    return f"column {', '.join(map(repr, names))}", unit
 
 
 def _read_signal(
@@ -131,11 +146,11 @@ def _read_signal(
         values, times = values[present], times._replace(times_s=times.times_s[present])
     if signal == "rr":
         return _timed_intervals(make(values, None), times)
-    if signal in READINGS and not _is_steady(times.times_s, signal):
-        return _single_readings(make(values, None), times.times_s)
+    if signal in tracks.READINGS and not _is_steady(times.times_s, signal):
+        return tracks.single_readings(make(values, None), times.times_s)
     rate_hz, runs = _timed_rate(times.times_s, Hints() if is_sparse else hints)
     try:
-        return _split(make(values, rate_hz), rate_hz, runs)
+        return tracks.split_samples(make(values, tracks.within_limits(signal, rate_hz)), runs)
     except tracks.UnusableSignalError as error:
         if times.unit_is_known or rate_hz >= SIGNALS[signal].min_rate_hz:
             raise
@@ -183,26 +198,6 @@ def _is_steady(times_s: Floats, signal: str) -> bool:
         return False
     steps = steps_s / typical_s
     return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > stamps.ROUGH_HOLE_STEPS)).all())
-
-
-def _single_readings(track: Track, times_s: Floats) -> list[Track]:
-    """A track for each reading; where they crowd, as beside an ECG, only as many as a hub takes."""
-    rows = np.flatnonzero(np.isfinite(track.values))
-    slots = np.floor(times_s[rows] * SIGNALS[track.signal].max_rate_hz)
-    return [
-        replace(track, values=track.values[row : row + 1], offset_s=float(times_s[row]))
-        for row in rows[np.unique(slots, return_index=True)[1]]
-    ]
-
-
-def _split(track: Track, rate_hz: float, runs: list[Run]) -> list[Track]:
-    pieces = []
-    free_s = 0.0
-    for run in runs:
-        offset_s = max(run.offset_s, free_s)
-        pieces.append(replace(track, values=track.values[run.rows], offset_s=offset_s))
-        free_s = offset_s + len(pieces[-1].values) / rate_hz
-    return pieces
 
 
 def _read_beats(table: Table, hints: Hints) -> Recording:

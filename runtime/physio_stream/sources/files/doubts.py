@@ -14,6 +14,20 @@ MAX_TYPICAL_US = 100.0
 MIN_TIMES_GROWTH = 5
 MIN_TIMES_COUNT = 10
 
+# What a bare column must show to pass as intervals, and not as a converter's counts.
+MIN_BARE_COUNT = 10
+BARE_RANGE_MS = (300.0, 2000.0)
+MIN_BARE_SHARE = 0.9
+MIN_BARE_STEP_MS = 2.0
+MIN_BARE_SPREAD = 0.01
+MAX_STEP_LIKENESS = 0.6  # a sampled wave keeps its direction from step to step
+SPIKE_STEPS = 5.0
+MIN_SPIKE_SPACING = 25  # samples from QRS to QRS, at the lowest rate and the fastest heart
+MAX_SPIKE_SCATTER = 0.4
+
+GRAVITY_BY_UNIT = {"g": 1.0, "m/s2": 9.81, "mg": 1000.0}
+GRAVITY_TOLERANCE = 0.2
+
 PULSE_BLOCK_S = 10.0
 MAX_PULSE_BLOCKS = 30
 PULSE_RISE_S = 0.15
@@ -40,6 +54,46 @@ def may_be_heart_rates(values: Floats) -> bool:
         return False
     low, high = np.percentile(present, [1, 99])
     return bool(HEART_RATE_RANGE_BPM[0] <= low < high <= HEART_RATE_RANGE_BPM[1])
+
+
+def may_be_intervals_in_s(values: Floats) -> bool:
+    """Skin conductance and volts have this size too, so it is never taken for granted."""
+    return can_only_be_intervals(values * 1e3)
+
+
+def can_only_be_intervals(values: Floats) -> bool:
+    """Whether unlabelled values have the size of intervals in ms, and the look of no waveform."""
+    values = values[np.isfinite(values)]
+    if len(values) < MIN_BARE_COUNT or values.min() < 0:
+        return False
+    typical_ms, steps = np.median(values), np.diff(values)
+    in_range = (values >= INTERVAL_RANGE_MS[0]) & (values <= INTERVAL_RANGE_MS[1])
+    return bool(
+        BARE_RANGE_MS[0] <= typical_ms <= BARE_RANGE_MS[1]
+        and in_range.mean() >= MIN_BARE_SHARE
+        and np.median(np.abs(steps)) >= MIN_BARE_STEP_MS
+        and values.std() >= MIN_BARE_SPREAD * typical_ms
+        and steps[1:] @ steps[:-1] < MAX_STEP_LIKENESS * (steps @ steps)
+        and not _has_regular_spikes(np.abs(steps))
+    )
+
+
+def _has_regular_spikes(sizes: Floats) -> bool:
+    """As an ECG has, when it is sampled too slowly to be smooth."""
+    least = max(SPIKE_STEPS * float(np.median(sizes)), float(np.percentile(sizes, 99.5)) / 2)
+    spacings = np.diff(np.flatnonzero(sizes > least))
+    spacings = spacings[spacings >= MIN_SPIKE_SPACING]
+    if len(spacings) < 3:
+        return False
+    low, typical, high = np.percentile(spacings, [25, 50, 75])
+    return bool(high - low < MAX_SPIKE_SCATTER * typical)
+
+
+def unit_by_gravity(vectors: Floats) -> str | None:
+    """The unit in which a worn accelerometer's typical reading is gravity, if there is one."""
+    size = _typical_size(vectors)
+    fitting = (unit for unit, g in GRAVITY_BY_UNIT.items() if abs(size / g - 1) < GRAVITY_TOLERANCE)
+    return next(fitting, None)
 
 
 def _typical_size(vectors: Floats) -> float:

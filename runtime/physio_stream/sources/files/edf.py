@@ -1,14 +1,13 @@
 """EDF, EDF+ and BDF, as sleep laboratories and ECG patches write them."""
 
 import math
-from datetime import UTC
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, tracks
+from physio_stream.sources.files import binary, channels, limits, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 
 EDF_MAGIC = b"0       "
@@ -16,6 +15,7 @@ BDF_MAGIC = b"\xffBIOSEMI"
 BLOCK_BYTES = 256  # of the fixed header, and of each channel's
 BYTES_BEFORE_SAMPLE_COUNT = 216  # in each channel's header
 UNKNOWN_RECORD_COUNT = -1
+MAX_EDF_BYTES = 16 * limits.MAX_FILE_BYTES
 
 
 def claims(path: Path) -> bool:
@@ -32,6 +32,8 @@ def read(path: Path, hints: Hints) -> Recording:
     if not header.startswith((EDF_MAGIC, BDF_MAGIC)):
         raise FileError("it does not open as an EDF or BDF file does")
     is_bdf = header.startswith(BDF_MAGIC)
+    # edfio maps an EDF and loads only the chosen channels, but it loads all of a BDF.
+    limits.check_size(path.stat().st_size, limits.MAX_FILE_BYTES if is_bdf else MAX_EDF_BYTES)
     with binary.parsing("the EDF file"):
         _check_size(path, header, sample_bytes=3 if is_bdf else 2)
         edf: Any = (edfio.read_bdf if is_bdf else edfio.read_edf)(path, header_encoding="latin-1")
@@ -79,12 +81,12 @@ def _read_channels(signal: str, group: list[Any], hints: Hints) -> Track:
     tracks.check_stated_rate(rate_hz, hints, signal)
     values = group[0].data if len(group) == 1 else np.column_stack([c.data for c in group])
     values, rate_hz = tracks.thin_readings(signal, values, rate_hz)
-    unit = group[0].physical_dimension or None
+    unit = channels.parse_unit(group[0].physical_dimension)
     return tracks.make_track(signal, values, rate_hz, unit, hints, origin)
 
 
 def _start_s(edf: Any) -> float | None:
     try:
-        return float(edf.startdatetime.replace(tzinfo=UTC).timestamp())
+        return stamps.unix_time(edf.startdatetime)
     except ValueError:  # the date was removed, to hide who this is
         return None

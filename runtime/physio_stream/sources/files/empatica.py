@@ -4,9 +4,9 @@ A signal's file has its start time on the first line, its rate on the second, an
 IBI.csv has no rate: each row is the time of a beat, and the interval that this beat ends.
 """
 
+import logging
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -14,12 +14,16 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import channels, stamps, tracks
-from physio_stream.sources.files.recording import Hints, Recording, Track
-from physio_stream.sources.files.table import Table, read_lines, read_table
+from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
+from physio_stream.sources.files.table import Table, read_lines, read_table, split_header
 from physio_stream.wire import SIGNALS
 
+logger = logging.getLogger(__name__)
+
 FILES = {"bvp.csv": "ppg", "eda.csv": "eda", "acc.csv": "acc", "ibi.csv": "rr", "hr.csv": "hr"}
+RATES_HZ = {"bvp.csv": "64", "eda.csv": "4", "acc.csv": "32", "hr.csv": "1"}
+TAGS = "tags.csv"
 DERIVED_FROM_PULSE = ("rr", "hr")
 COUNTS_PER_G = 64
 
@@ -43,14 +47,31 @@ def claims(path: Path) -> bool:
         return False
     if path.suffix.lower() == ".zip":
         return True
-    with path.open("rb") as file:
-        return _OPENING.search(file.read(_OPENING_BYTES).decode(errors="ignore")) is not None
+    head = binary.opening(path, _OPENING_BYTES).decode(errors="ignore")
+    return _OPENING.search(head) is not None or _has_damaged_opening(path.name.lower(), head)
+
+
+def _has_damaged_opening(name: str, head: str) -> bool:
+    """Read as plain columns, such a file's rate would pass as a sample."""
+    first, second, *_ = [*filter(None, map(str.strip, head.splitlines())), "", ""]
+    names = split_header(first)
+    if name == "ibi.csv" and len(names) == 2 and names[1] == "IBI":
+        return not stamps.find_time_columns(names)
+    if channels.find_signals(names):
+        return False
+    if name in RATES_HZ:
+        return any(re.fullmatch(_rate_line(RATES_HZ[name]), line) for line in (first, second))
+    return bool(re.match(r"\D*\d{6}", first) and re.fullmatch(_rate_line("1|4|32|64"), second))
+
+
+def _rate_line(rates: str) -> str:
+    return rf"(?:(?:{rates})[.,]0+{_GAP}*)+"
 
 
 def read(path: Path, hints: Hints) -> Recording:
     if path.is_dir():
         names = [file.name for file in path.iterdir()]
-        return _read_session(_find_files(names), lambda name: (path / name).read_bytes(), hints)
+        return _read_tagged(names, lambda name: limits.read_bytes(path / name), hints)
     if path.suffix.lower() != ".zip":
         signal = FILES.get(path.name.lower(), hints.signal)
         if signal not in FILES.values():
@@ -58,12 +79,35 @@ def read(path: Path, hints: Hints) -> Recording:
                 "this is an Empatica E4 file, but not named as one that is used; "
                 f"say what it holds with --signal ({', '.join(FILES.values())})"
             )
-        return _read_session({str(signal): path.name}, lambda _: path.read_bytes(), hints)
+        return _read_session({str(signal): path.name}, lambda _: limits.read_bytes(path), hints)
+    packed_bytes = path.stat().st_size
+    limits.check_size(packed_bytes)
+    with binary.parsing("the zip"), zipfile.ZipFile(path) as archive:
+
+        def unpack(name: str) -> bytes:
+            entry = archive.getinfo(name)
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise FileError("it is not packed as Empatica packs it; unpack the zip first")
+            limits.check_expansion(entry.file_size, packed_bytes)
+            limits.check_size(entry.file_size)
+            with archive.open(entry) as file:  # with no size, zipfile unpacks before it checks
+                return file.read(entry.file_size + 1)
+
+        return _read_tagged(archive.namelist(), unpack, hints)
+
+
+def _read_tagged(names: list[str], load: Callable[[str], bytes], hints: Hints) -> Recording:
+    recording = _read_session(_find_files(names), load, hints)
+    name = next((name for name in names if PurePosixPath(name).name.lower() == TAGS), None)
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read_session(_find_files(archive.namelist()), archive.read, hints)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise FileError(f"the zip is damaged, cut short or locked: {error}") from error
+        lines = read_lines(load(name)) if name else []
+        cells = filter(None, (line.strip(',;|\t" ') for line in lines))
+        offsets_s = [stamps.parse_moment(cell) - (recording.start_s or 0.0) for cell in cells]
+    except (ValueError, FileError) as error:
+        logger.warning("leaving out the tags, since %s is damaged: %s", name, error)
+        return recording
+    markers = [Marker(offset_s, f"tag {number}") for number, offset_s in enumerate(offsets_s, 1)]
+    return replace(recording, markers=markers)
 
 
 def _find_files(names: list[str]) -> dict[str, str]:
@@ -111,7 +155,7 @@ def _open(content: bytes) -> tuple[float, Table]:
     if opening is None:
         raise FileError("it does not open with a start time and a rate, as an E4 file does")
     try:
-        start_s = stamps.parse_moment(opening["start"])
+        start_s = stamps.parse_moment(opening["start"])  # Empatica's dates are in UTC
     except ValueError as error:
         raise FileError(f"the start time {opening['start']!r} is no date") from error
     # Blanked rather than cut off, so that messages keep the file's line numbers.

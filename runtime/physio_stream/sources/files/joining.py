@@ -6,8 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
-import numpy as np
-
 from physio_stream.errors import FileError
 from physio_stream.sources.files import stamps
 from physio_stream.sources.files.recording import Recording, Track
@@ -87,18 +85,12 @@ def _without_overlaps(parts: list[Recording]) -> list[Track]:
         earlier = tracks[index]
         if earlier.signal != later.signal:
             continue
-        overlap_s = _end_s(earlier) - later.offset_s
+        overlap_s = earlier.offset_s + earlier.duration_s - later.offset_s
         if first != second and (overlap_s > MAX_OVERLAP_S or earlier.offset_s == later.offset_s):
             raise FileError(
                 f"files {first} and {second} both hold {later.signal} at {later.offset_s:.1f} s; "
                 "check their offsets, or leave one out"
             )
         if overlap_s > 0:
-            tracks[index + 1] = replace(later, offset_s=_end_s(earlier))
+            tracks[index + 1] = replace(later, offset_s=later.offset_s + overlap_s)
     return tracks
-
-
-def _end_s(track: Track) -> float:
-    if track.signal == "rr":
-        return track.offset_s + float(np.nansum(track.values, dtype=float)) / 1e3
-    return track.offset_s + (len(track.values) / track.rate_hz if track.rate_hz else 0.0)

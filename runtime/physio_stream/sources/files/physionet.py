@@ -1,17 +1,15 @@
 """WFDB records, as PhysioNet publishes them: signals, or the beats of an annotation file."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import channels, tracks
+from physio_stream.sources.files import binary, channels, limits, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
 
 ANNOTATION_SUFFIXES = (".atr", ".qrs", ".ecg")  # reviewed marks first
@@ -20,7 +18,8 @@ BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 END_OF_ANNOTATIONS = b"\0\0"
 # wfdb reports a unit that the header leaves out as mV; NU stands for "no unit".
 UNSTATED_UNITS = ("mV", "NU")
-_RECORD_LINE_WITH_RATE = re.compile(r"(\s*#.*\n)*\s*[^#\s]+[ \t]+\d+[ \t]+[\d.]")
+MAX_HEADER_BYTES = 16 * limits.MIB
+_RECORD_LINE_WITH_RATE = re.compile(r"(?:\s*+#.*+\n)*+\s*+[^#\s]++[ \t]+\d+[ \t]+[\d.]")
 
 
 def claims(path: Path) -> bool:
@@ -38,17 +37,18 @@ def read(path: Path, hints: Hints) -> Recording:
         raise FileError("wfdb takes '::' in a path for a chain of addresses; rename it")
     header = _read_header(record) if _beside(record, ".hea").is_file() else None
     if path.suffix in ANNOTATION_SUFFIXES:
-        return Recording([_read_beats(record, path.suffix, hints)], _start_s(header))
+        return _recording([_read_beats(record, path.suffix, hints)], header)
     absent = _absent_signal_files(record, header)
     wants_beats = hints.signal in ("rr", channels.BEATS)
     if absent or wants_beats or not _names(header):
         suffix = next((s for s in ANNOTATION_SUFFIXES if _beside(record, s).is_file()), None)
         if suffix and (wants_beats or hints.signal is None) and path.suffix != ".dat":
-            return Recording([_read_beats(record, suffix, hints)], _start_s(header))
+            return _recording([_read_beats(record, suffix, hints)], header)
         if absent:
             advice = f"; its beats are in {record.name}{suffix}: use --signal rr" if suffix else ""
             raise FileError(f"its signal file {absent[0]} is missing{advice}")
-    return Recording(_read_signals(record, _names(header), hints), _start_s(header))
+    _check_length(record, header)
+    return _recording(_read_signals(record, _names(header), hints), header)
 
 
 def _record_of(path: Path) -> Path:
@@ -65,21 +65,17 @@ def _wfdb(part: str) -> Iterator[Any]:
         import wfdb
     except ImportError as error:
         raise FileError("WFDB records need an extra: pip install 'physio-stream[wfdb]'") from error
-    try:
-        # It warns of header fields that it skips, and of names that its older versions need.
-        with warnings.catch_warnings(action="ignore"):
-            yield wfdb
-    except Exception as error:  # wfdb meets a damaged file with errors of every type
-        raise FileError(f"{part} is damaged or cut short (wfdb says: {error})") from error
+    with binary.parsing(part):
+        yield wfdb
 
 
 def _read_header(record: Path) -> Any:
+    text = limits.read_bytes(_beside(record, ".hea"), MAX_HEADER_BYTES).decode(errors="replace")
     with _wfdb("the header") as wfdb:
         header = wfdb.rdheader(str(record), rd_segments=True)
     if len(_names(header)) < header.n_sig and not hasattr(header, "segments"):
         raise FileError(f"the header is cut short: it lacks some of its {header.n_sig} signals")
     # wfdb would assume 250 Hz.
-    text = _beside(record, ".hea").read_text(errors="replace")
     if not _RECORD_LINE_WITH_RATE.match(text):
         raise FileError("the header gives no rate; add it to the first line, as the third field")
     return header
@@ -94,10 +90,26 @@ def _absent_signal_files(record: Path, header: Any) -> list[str]:
     return [name for name in names if not (record.parent / name).is_file()]
 
 
-def _start_s(header: Any) -> float | None:
+def _recording(found: list[Track], header: Any) -> Recording:
     if header is None or header.base_datetime is None:
-        return None
-    return float(header.base_datetime.replace(tzinfo=UTC).timestamp())
+        return Recording(found)
+    return Recording(found, stamps.unix_time(header.base_datetime), start_is_naive=True)
+
+
+def _check_length(record: Path, header: Any) -> None:
+    """wfdb makes room for all that the header announces before it reads any."""
+    parts = [part for part in getattr(header, "segments", [header]) if part and part.n_sig]
+    files = {record.parent / name for part in parts for name in part.file_name}
+    held_bytes = sum(file.stat().st_size for file in files if file.is_file())
+    limits.check_size(held_bytes)
+    frames = max(header.sig_len or 0, sum(part.sig_len or 0 for part in parts), 1)
+    frames += max((skew or 0 for part in parts for skew in part.skew), default=0)
+    width = max((sum(n or 1 for n in part.samps_per_frame) for part in parts), default=0)
+    if frames * width * np.dtype(float).itemsize > limits.allowed_expansion_bytes(held_bytes):
+        raise FileError(
+            f"it is cut short, or its header is damaged: {frames * width} samples are announced, "
+            f"and the signal files hold {held_bytes} bytes"
+        )
 
 
 def _read_signals(record: Path, names: list[str], hints: Hints) -> list[Track]:
@@ -126,7 +138,7 @@ def _read_beats(record: Path, suffix: str, hints: Hints) -> Track:
     file = _beside(record, suffix)
     if hints.signal not in (None, "rr", channels.BEATS):
         raise FileError(f"it holds beats and no {hints.signal}; use --signal rr")
-    if not file.read_bytes().endswith(END_OF_ANNOTATIONS):
+    if not limits.read_bytes(file).endswith(END_OF_ANNOTATIONS):
         raise FileError(f"{file.name} is cut short, or is not a WFDB annotation file")
     with _wfdb(file.name) as wfdb:
         marks = wfdb.rdann(str(record), suffix.removeprefix("."))

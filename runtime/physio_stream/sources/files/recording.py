@@ -31,6 +31,12 @@ class Track:
     offset_s: float = 0.0
     origin: str = ""
 
+    @property
+    def duration_s(self) -> float:
+        if self.signal == "rr":
+            return float(np.nansum(self.values, dtype=float)) / 1e3
+        return len(self.values) / self.rate_hz if self.rate_hz else 0.0
+
 
 class Marker(NamedTuple):
     """A named moment. `offset_s` runs from the recording's start, and may lie outside it."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -59,6 +60,7 @@ def find_time_columns(names: list[str]) -> list[int]:
     """The best first: one with a unit is a sensor's own clock, and steadier than a phone's."""
     labels = [parse_label(name) for name in names]
     found = [i for i, label in enumerate(labels) if _TIME_NAME.fullmatch("".join(label.words))]
+    found = found or [i for i, label in enumerate(labels) if label.words == ("date",)]
     return sorted(found, key=lambda column: labels[column].unit not in SECONDS_PER_UNIT)
 
 
@@ -133,7 +135,7 @@ def _from_numbers(values: Floats, unit_s: float | None) -> Stamps:
 
 
 def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
-    parse = parse_moment if has_date else _parse_time_of_day
+    parse = parse_moment if has_date else parse_time_of_day
     times_s = np.empty(len(table.rows))
     for row, cell in enumerate(table.cells(column)):
         try:
@@ -148,7 +150,7 @@ def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
     return Stamps(times_s + midnights * DAY_S - times_s[0], None)
 
 
-def _parse_time_of_day(text: str) -> float:
+def parse_time_of_day(text: str) -> float:
     match = _TIME_OF_DAY.fullmatch(text)
     if match is None:
         raise ValueError(text)
@@ -163,9 +165,13 @@ def find_runs(times_s: Floats) -> tuple[float, list[Run]]:
     typical_s = float(np.quantile(steps_s[steps_s > 0], 0.5, method="lower"))
     steps = steps_s / typical_s
     holes = np.flatnonzero(steps > (ROUGH_HOLE_STEPS if _is_rough(steps) else HOLE_STEPS)) + 1
-    spans = [slice(first, stop) for first, stop in pairwise([0, *holes, len(times_s)])]
+    spans = spans_between(holes, len(times_s))
     rate_hz = _fit_rate([times_s[span] for span in spans], typical_s)
     return rate_hz, [Run(span, float(times_s[span.start])) for span in spans]
+
+
+def spans_between(cuts: Iterable[int], count: int) -> list[slice]:
+    return [slice(first, stop) for first, stop in pairwise([0, *cuts, count])]
 
 
 def _is_rough(steps: Floats) -> bool:
@@ -176,13 +182,19 @@ def _is_rough(steps: Floats) -> bool:
     return bool(is_regular or len(doubles) > ROUGH_SHARE * len(steps))
 
 
-def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:
-    """One least-squares slope through all runs, so that rounded stamps average out."""
+def fit_period(runs_s: list[Floats]) -> tuple[float, float]:
+    """One least-squares slope through all runs, and the furthest that a stamp strays from it."""
     times_s = np.concatenate([run - run.mean() for run in runs_s])
     counts = np.concatenate([np.arange(len(run)) - (len(run) - 1) / 2 for run in runs_s])
     period_s = float((counts * times_s).sum() / (counts * counts).sum())
-    stray_s = np.abs(times_s - counts * period_s).max()
-    reach = counts.max()
+    return period_s, float(np.abs(times_s - counts * period_s).max())
+
+
+def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:
+    period_s, stray_s = fit_period(runs_s)
+    if not 1e-9 < period_s < math.inf:
+        raise FileError("the time column shows no even rate; remove it and give --rate")
+    reach = (max(map(len, runs_s)) - 1) / 2
     if stray_s > typical_step_s + MAX_JITTER_S + MAX_WANDER * reach * period_s:
         raise FileError(
             f"the time column strays {stray_s:.2g} s from an even rate; "
@@ -194,10 +206,9 @@ def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:
     return 1 / period_s
 
 
-def read_start(table: Table, column: int) -> float | None:
-    """The Unix time of the first row, if this column tells it."""
-    first_row = replace(table, rows=table.rows[:1])
+def read_start(table: Table, column: int) -> Stamps:
+    """The first row alone, with no start if this column does not tell it."""
     try:
-        return read_stamps(first_row, column).start_s
+        return read_stamps(replace(table, rows=table.rows[:1]), column)
     except FileError:
-        return None
+        return Stamps(np.zeros(1), None)

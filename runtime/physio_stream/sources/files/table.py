@@ -243,6 +243,11 @@ def _find_names(above: list[str], separator: str, width: int) -> list[str]:
     return names if len(names) >= width else []
 
 
+def split_header(line: str) -> list[str]:
+    """A header's names, where the line alone must show its separator."""
+    return _split_header(line, next((s for s in SEPARATORS if s in line), SPACES))
+
+
 def _split_header(line: str, separator: str) -> list[str]:
     line = line.lstrip("# ")
     if separator == SPACES:

@@ -4,15 +4,17 @@ import logging
 import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from physio_stream.errors import FileError, PacketError
 from physio_stream.signals.stage import Floats
+from physio_stream.sources.files.arrivals import least_ahead
 from physio_stream.sources.files.channels import fold
 from physio_stream.sources.files.doubts import INTERVAL_RANGE_MS, find_doubt
 from physio_stream.sources.files.recording import Hints, Track
+from physio_stream.sources.files.stamps import Run, spans_between
 from physio_stream.wire import SIGNALS, check_signal
 
 logger = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ MILLIVOLTS_PER_UNIT = {"uv": 1e-3, "v": 1e3}
 EXACT_STAMP_S = 0.005
 EXACT_HOLE_S = 0.2
 ARRIVAL_HOLE_S = 2.0
+BURST_BEATS = 20  # optical sensors send some 5 s of intervals at once, all with one stamp
 
 
 class UnusableSignalError(FileError):
@@ -81,6 +84,13 @@ def check_stated_rate(rate_hz: float, hints: Hints, signal: str) -> None:
         )
 
 
+def within_limits(signal: str, measured_hz: float) -> float:
+    """A sensor set to a signal's lowest or highest rate may run just beyond it."""
+    spec = SIGNALS[signal]
+    nearest_hz = min(max(measured_hz, spec.min_rate_hz), spec.max_rate_hz)
+    return float(nearest_hz) if math.isclose(nearest_hz, measured_hz, rel_tol=1e-3) else measured_hz
+
+
 def thin_readings(signal: str, values: Floats, rate_hz: float) -> tuple[Floats, float]:
     """Recorders repeat an oximeter's readings at the rate of their faster channels."""
     if signal not in READINGS or not SIGNALS[signal].max_rate_hz < rate_hz < math.inf:
@@ -128,6 +138,26 @@ def _scale(
     return stated
 
 
+def single_readings(track: Track, times_s: Floats) -> list[Track]:
+    """A track for each reading; where they crowd, as beside an ECG, only as many as a hub takes."""
+    rows = np.flatnonzero(np.isfinite(track.values))
+    slots = np.floor(times_s[rows] * SIGNALS[track.signal].max_rate_hz)
+    return [
+        replace(track, values=track.values[row : row + 1], offset_s=float(times_s[row]))
+        for row in rows[np.unique(slots, return_index=True)[1]]
+    ]
+
+
+def split_samples(track: Track, runs: list[Run]) -> list[Track]:
+    pieces = []
+    free_s = -math.inf
+    for run in runs:
+        offset_s = max(run.offset_s, free_s)
+        pieces.append(replace(track, values=track.values[run.rows], offset_s=offset_s))
+        free_s = offset_s + pieces[-1].duration_s
+    return pieces
+
+
 def track_of_beats(times_s: Floats, origin: str) -> Track:
     """The intervals between beat times that never decrease."""
     if len(times_s) < 2:
@@ -148,14 +178,29 @@ def split_intervals(track: Track, ends_s: Floats, hole_s: float | None = None) -
     intervals_ms, ends_s = track.values[rows], ends_s[rows]
     intervals_s = intervals_ms.astype(float) / 1e3
     unexplained_s = np.diff(ends_s) - intervals_s[1:]
-    if hole_s is None:
-        is_exact = 2 * np.sum(np.abs(unexplained_s) < EXACT_STAMP_S) > len(unexplained_s)
-        hole_s = EXACT_HOLE_S if is_exact else ARRIVAL_HOLE_S
-    holes = np.flatnonzero((unexplained_s > hole_s) | (np.diff(rows) > 1)) + 1
+    # By how much each stamp is later than the intervals explain.
+    lags_s = ends_s - np.cumsum(intervals_s)
+    is_exact = 2 * np.sum(np.abs(unexplained_s) < EXACT_STAMP_S) > len(unexplained_s)
+    width = 1 if is_exact or hole_s is not None else BURST_BEATS
+    hole_s = hole_s or (EXACT_HOLE_S if is_exact else ARRIVAL_HOLE_S)
+    is_hole = (np.diff(least_ahead(lags_s, width)) > hole_s) | (np.diff(rows) > 1)
     tracks = []
     free_s = -math.inf
-    for first, stop in pairwise([0, *holes, len(ends_s)]):
-        offset_s = max(float(ends_s[first] - intervals_s[first]), free_s)
-        tracks.append(replace(track, values=intervals_ms[first:stop], offset_s=offset_s))
-        free_s = offset_s + float(intervals_s[first:stop].sum())
+    for span in spans_between(np.flatnonzero(is_hole) + 1, len(rows)):
+        first = span.start
+        early_s = lags_s[first] - lags_s[span][:width].min()
+        offset_s = max(float(ends_s[first] - intervals_s[first] - early_s), free_s)
+        tracks.append(replace(track, values=intervals_ms[span], offset_s=offset_s))
+        free_s = offset_s + tracks[-1].duration_s
     return tracks
+
+
+def drop_intervals(track: Track, is_dropped: NDArray[np.bool_]) -> list[Track]:
+    """The runs of intervals between the dropped ones, each at its own time."""
+    starts_s = track.offset_s + (np.cumsum(track.values, dtype=float) - track.values) / 1e3
+    spans = spans_between(np.flatnonzero(np.diff(is_dropped)) + 1, len(is_dropped))
+    return [
+        replace(track, values=track.values[span], offset_s=float(starts_s[span.start]))
+        for span in spans
+        if not is_dropped[span.start]
+    ]

@@ -1,0 +1,58 @@
+"""Stamps that tell when samples arrived, often in bursts, and not when they were taken.
+
+A sample arrives late but never early. So the least lag behind an even rate follows the sensor's
+clock, and it steps up where samples were lost.
+"""
+
+import numpy as np
+
+from physio_stream.errors import FileError
+from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import stamps
+from physio_stream.sources.files.stamps import Run
+
+WINDOW_S = 2.0  # longer than the wait for any burst
+MIN_HOLE_STEPS = 0.6
+JITTER_MARGIN = 10.0
+MAX_HIDDEN_HOLE_S = 0.3
+MAX_STRAY_S = 1.0
+
+
+def least_ahead(values: Floats, width: int) -> Floats:
+    """The least of each value and the `width - 1` after it, in linear time."""
+    padding = width + -len(values) % width
+    blocks = np.pad(values, (0, padding), constant_values=np.inf).reshape(-1, width)
+    to_block_end = np.minimum.accumulate(blocks[:, ::-1], axis=1)[:, ::-1].ravel()
+    from_block_start = np.minimum.accumulate(blocks, axis=1).ravel()
+    least: Floats = np.minimum(
+        to_block_end[: len(values)], from_block_start[width - 1 :][: len(values)]
+    )
+    return least
+
+
+def find_runs(times_s: Floats, nominal_hz: float) -> tuple[float, list[Run]]:
+    """The true rate in Hz, and the runs between holes. A nominal rate of 0 is an unknown one."""
+    if len(times_s) < 2 or not np.isfinite(times_s).all() or times_s[-1] <= times_s[0]:
+        raise FileError("its time stamps are too few, damaged, or never advance")
+    period_s = 1 / nominal_hz if nominal_hz > 0 else np.ptp(times_s) / (len(times_s) - 1)
+    width = int(np.clip(WINDOW_S / period_s, 2, len(times_s)))
+    counts = np.arange(len(times_s))
+    jitter_s = 0.0
+    if len(drifts_s := np.diff(least_ahead(times_s - counts * period_s, width)[:-width:width])):
+        period_s += np.median(drifts_s) / width
+        jitter_s = float(np.median(np.abs(drifts_s - np.median(drifts_s))))
+    hole_s = MIN_HOLE_STEPS * period_s + min(JITTER_MARGIN * jitter_s, MAX_HIDDEN_HOLE_S)
+    is_hole = np.diff(least_ahead(times_s - counts * period_s, width)) > hole_s
+    spans = stamps.spans_between(np.flatnonzero(is_hole) + 1, len(times_s))
+    period_s = stamps.fit_period([times_s[span] for span in spans])[0]
+    if not period_s > 0:
+        raise FileError("its time stamps show no even rate")
+    return 1 / period_s, [Run(span, _first_time_s(times_s[span], period_s)) for span in spans]
+
+
+def _first_time_s(times_s: Floats, period_s: float) -> float:
+    lags_s = times_s - np.arange(len(times_s)) * period_s
+    floor_s = least_ahead(lags_s, int(np.clip(WINDOW_S / period_s, 1, len(lags_s))))
+    if (stray_s := np.ptp(floor_s)) > MAX_STRAY_S + stamps.MAX_WANDER * np.ptp(times_s):
+        raise FileError(f"its time stamps stray {stray_s:.2g} s from an even rate")
+    return float(np.median(floor_s))
