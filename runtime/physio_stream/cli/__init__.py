@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from physio_stream.cli import files, live, models, training
+from physio_stream.cli import bluetooth, files, live, models, training
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -19,6 +19,8 @@ app = typer.Typer(
 for _command in (
     live.serve,
     live.demo,
+    bluetooth.scan,
+    bluetooth.forward,
     files.replay,
     live.watch,
     files.analyze,

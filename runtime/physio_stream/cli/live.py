@@ -1,7 +1,6 @@
 """Commands around a running hub: `serve`, `demo` and `watch`."""
 
 import logging
-import signal
 import sys
 import tempfile
 import threading
@@ -14,7 +13,9 @@ import typer
 
 from physio_stream import wire
 from physio_stream.cli import options
+from physio_stream.cli.bluetooth import relaying
 from physio_stream.cli.options import ModeName
+from physio_stream.sources.bluetooth.settings import parse_choices
 
 if TYPE_CHECKING:
     from physio_stream.hub import Hub
@@ -23,6 +24,7 @@ _log = logging.getLogger(__name__)
 
 
 def serve(
+    ble: options.Ble = None,
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
     data_dir: Annotated[
@@ -34,13 +36,19 @@ def serve(
     models: options.Models = None,
     mode: options.Mode = ModeName.auto,
     only: options.Only = None,
+    pair: options.Pair = False,
+    ble_log: options.BleLog = None,
     config: options.Config = None,
 ) -> None:
     """Take live signals, and publish and store estimates."""
     from platformdirs import user_data_path
 
     folder = (data_dir or user_data_path("physio-stream")).expanduser()
-    with _hub(input_address, output_address, folder, models, mode, only) as (hub, stop):
+    choices = parse_choices(ble or ())
+    with (
+        _hub(input_address, output_address, folder, models, mode, only) as (hub, stop),
+        relaying(choices, hub.input_address, pair, ble_log),
+    ):
         hub.run(stop)
 
 
@@ -91,7 +99,7 @@ def watch(
         else:
             _log.info("waiting for a hub at %s; `physio-stream serve` starts one", address)
         if not json:
-            show(subscription, address, _stop_on_signal())
+            show(subscription, address, options.stop_on_signal())
             return
         for estimate in subscription:
             sys.stdout.buffer.write(wire.encode_estimate(estimate) + b"\n")
@@ -113,16 +121,9 @@ def _hub(
     engine = Engine(mode.value, only, models)
     with Hub(engine, input_address, output_address, data_dir) as hub:
         hub.warm_up()
-        stop = _stop_on_signal()
+        stop = options.stop_on_signal()
         for model in engine.models:
             _log.info("model %s runs on %s", model.id, model.provider)
         _log.info("estimates are kept in %s", hub.store_path)
         _log.info("ready: input %s, output %s", hub.input_address, hub.output_address)
         yield hub, stop
-
-
-def _stop_on_signal() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import signal
 import sys
+import threading
 import tomllib
 from enum import StrEnum
 from pathlib import Path
@@ -23,6 +25,13 @@ def report(error: PhysioError) -> None:
     print(f"error: {error}", file=sys.stderr)
 
 
+def stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
 def _load_config(context: typer.Context, path: Path | None) -> None:
     """Make a TOML file's settings the defaults of the command's options of the same names."""
     if path is None:
@@ -33,14 +42,14 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
         raise HubError(f"cannot read the settings in {path}: {error}") from error
     names = {option.opts[0].lstrip("-"): option.name for option in context.command.params}
     del names["config"]
+    repeatable = {option.name for option in context.command.params if option.multiple}
     context.default_map = {}
     for key, value in settings.items():
         name = names.get(key.replace("_", "-"))
         if name is None:
             raise HubError(f"{path} has the unknown setting {key!r}; use {', '.join(names)}")
-        context.default_map[name] = (
-            ",".join(map(str, value)) if isinstance(value, list) else str(value)
-        )
+        texts = list(map(str, value if isinstance(value, list) else [value]))
+        context.default_map[name] = texts if name in repeatable else ",".join(texts)
 
 
 Mode = Annotated[ModeName, typer.Option(help="Stress by day, apnea by night; auto means day.")]
@@ -60,6 +69,17 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object to a 
 Input = Annotated[str, typer.Option("--input", metavar="ADDRESS", help="Where senders connect.")]
 Output = Annotated[
     str, typer.Option("--output", metavar="ADDRESS", help="Where subscribers connect.")
+]
+Ble = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME_OR_ADDRESS[@hciN][=WEARER]",
+        help="A Bluetooth sensor, as `scan` lists it; repeat for more.",
+    ),
+]
+Pair = Annotated[bool, typer.Option("--pair", help="Pair with a sensor that asks for it.")]
+BleLog = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Append every Bluetooth packet to this file.")
 ]
 Config = Annotated[
     Path | None,

@@ -1,0 +1,92 @@
+"""Run one connection until it drops or falls silent."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from bleak import BleakClient
+
+from physio_stream.sources.bluetooth.device import Device, known_devices
+from physio_stream.sources.bluetooth.feed import Feed
+from physio_stream.sources.bluetooth.link import BleakLink
+from physio_stream.sources.bluetooth.problems import (
+    BluetoothError,
+    FrameError,
+    RefusedError,
+)
+from physio_stream.sources.bluetooth.settings import Settings
+from physio_stream.sources.bluetooth.status import Status
+
+_FAREWELL_S = 3.0
+
+
+class Session:
+    def __init__(self, client: BleakClient, status: Status, settings: Settings) -> None:
+        self._client, self._status, self._settings = client, status, settings
+        self._link = BleakLink(client, status.choice.device, settings)
+        self._may_pair = settings.pair
+
+    async def run(self, dropped: asyncio.Event) -> None:
+        """Return when the link drops, and raise if it fails in another way."""
+        services = {service.uuid for service in self._client.services}
+        kinds = [kind for kind in known_devices() if kind.service in services]
+        if not any(kind.gives for kind in kinds):
+            raise BluetoothError("unsupported")
+        self._status.set_problem(None)
+        self._status.set_connected(True)
+        feed = Feed(self._status)
+        drives = [self._drive(kind(self._link, feed, self._settings)) for kind in kinds]
+        # Not a TaskGroup: before Python 3.13, one whose task fails leaves its parent cancelling.
+        tasks = [asyncio.create_task(work) for work in (self._watch(dropped), *drives)]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        if not dropped.is_set():
+            done.pop().result()
+
+    async def _watch(self, dropped: asyncio.Event) -> None:
+        settings = self._settings
+        first_due_s = time.monotonic() + settings.first_data_s
+        while True:
+            left_s = max(first_due_s, self._link.heard_s + settings.silence_s) - time.monotonic()
+            if left_s <= 0:
+                raise BluetoothError("silent")
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left_s):
+                    await dropped.wait()
+                return
+
+    async def _drive(self, device: Device) -> None:
+        refusal: BluetoothError | None = None
+        try:
+            while True:
+                try:
+                    await device.start()
+                    if refusal is not None and self._status.problem is refusal:
+                        self._status.set_problem(None)
+                    while True:
+                        await asyncio.sleep(self._settings.tend_s)
+                        await device.tend()
+                except RefusedError as error:
+                    refusal = error
+                except FrameError as error:
+                    refusal = RefusedError("refused", f"its answer makes no sense: {error}")
+                if not (refusal.code == "pairing_needed" and await self._pair()):
+                    self._status.set_problem(refusal)
+                    await asyncio.sleep(self._settings.ask_again_s)
+        finally:
+            with suppress(Exception):  # the link may be gone, and with it the streams
+                async with asyncio.timeout(min(_FAREWELL_S, self._settings.call_s)):
+                    await device.stop()
+
+    async def _pair(self) -> bool:
+        """Try once a connection. A failure leaves the signals that need no pairing running."""
+        may_pair, self._may_pair = self._may_pair, False
+        if may_pair:
+            with suppress(Exception):
+                await self._link.pair()
+                return True
+        return False

@@ -1,0 +1,84 @@
+"""Keep one sensor connected, for ever."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from bleak import BleakClient
+from bleak_retry_connector import close_stale_connections
+
+from physio_stream.sources.bluetooth.problems import BluetoothError, explain
+from physio_stream.sources.bluetooth.radio import Radio
+from physio_stream.sources.bluetooth.session import Session
+from physio_stream.sources.bluetooth.settings import Settings
+from physio_stream.sources.bluetooth.status import Status
+from physio_stream.sources.bluetooth.system import System
+
+_log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """`owners` is shared by all supervisors, and gives each address to the first that finds it."""
+
+    def __init__(self, status: Status, settings: Settings, owners: dict[str, Status]) -> None:
+        self.status, self._settings, self._owners = status, settings, owners
+        self._sought = status.choice
+
+    async def run(self, system: System, radios: dict[str | None, Radio]) -> None:
+        settings = self._settings
+        back_off_s = settings.first_back_off_s
+        while True:
+            connected_s = None
+            try:
+                dropped = asyncio.Event()
+                client = await self._connect(system, radios, dropped)
+                connected_s = time.monotonic()
+                await self._use(client, dropped)
+            except Exception as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError from error  # a failed clean-up replaced it
+                _log.debug("%s failed", self.status.choice.device, exc_info=True)
+                self.status.set_problem(explain(error))
+            self.status.set_connected(False)
+            was_steady = connected_s and time.monotonic() - connected_s > settings.steady_link_s
+            # Listening troubles no sensor, and some advertise only briefly.
+            if was_steady or (self.status.problem and self.status.problem.code == "not_found"):
+                back_off_s = settings.first_back_off_s
+            await asyncio.sleep(back_off_s)
+            back_off_s = min(2 * back_off_s, settings.longest_back_off_s)
+
+    async def _connect(
+        self, system: System, radios: dict[str | None, Radio], dropped: asyncio.Event
+    ) -> BleakClient:
+        adapter = await system.adapter(self._sought.adapter)
+        # BlueZ keeps the links of a run that crashed, and a connected sensor does not advertise.
+        for device in await system.connected_devices():
+            if self._sought.matches(device.name, device.address):
+                self._check_owner(device.address)
+                async with asyncio.timeout(self._settings.call_s):
+                    await close_stale_connections(device)
+        radio = radios.setdefault(adapter, Radio(adapter, self._settings))
+        return await radio.connect(self._sought, dropped.set)
+
+    async def _use(self, client: BleakClient, dropped: asyncio.Event) -> None:
+        try:
+            self._check_owner(client.address)
+            # From now on go by the address, so that no namesake can take the sensor's place.
+            self._owners[client.address] = self.status
+            self._sought = replace(self._sought, device=client.address)
+            if client.is_connected:
+                dropped.clear()  # a failed first try may have set it
+            await Session(client, self.status, self._settings).run(dropped)
+        finally:
+            # Even after a drop: only this releases the client's bus connection.
+            with suppress(Exception):
+                async with asyncio.timeout(self._settings.call_s):
+                    await client.disconnect()
+
+    def _check_owner(self, address: str) -> None:
+        owner = self._owners.get(address, self.status)
+        if owner is not self.status:
+            advice = f"it is the same sensor as {owner.choice.device}; give --ble only one of them"
+            raise BluetoothError("named_twice", advice)
