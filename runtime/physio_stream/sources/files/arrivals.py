@@ -12,7 +12,7 @@ from physio_stream.sources.files import stamps
 from physio_stream.sources.files.stamps import Run
 
 WINDOW_S = 2.0  # longer than the wait for any burst
-MIN_HOLE_STEPS = 0.6
+MIN_HOLE_BURSTS = 0.6
 JITTER_MARGIN = 10.0
 MAX_HIDDEN_HOLE_S = 0.3
 MAX_STRAY_S = 1.0
@@ -41,13 +41,25 @@ def find_runs(times_s: Floats, nominal_hz: float) -> tuple[float, list[Run]]:
     if len(drifts_s := np.diff(least_ahead(times_s - counts * period_s, width)[:-width:width])):
         period_s += np.median(drifts_s) / width
         jitter_s = float(np.median(np.abs(drifts_s - np.median(drifts_s))))
-    hole_s = MIN_HOLE_STEPS * period_s + min(JITTER_MARGIN * jitter_s, MAX_HIDDEN_HOLE_S)
-    is_hole = np.diff(least_ahead(times_s - counts * period_s, width)) > hole_s
-    spans = stamps.spans_between(np.flatnonzero(is_hole) + 1, len(times_s))
+    # Samples are lost a burst at a time. The last burst may be a part of one, and so seem late.
+    burst_s = max(period_s, _usual_wait_s(times_s))
+    hole_s = max(MIN_HOLE_BURSTS * burst_s, min(JITTER_MARGIN * jitter_s, MAX_HIDDEN_HOLE_S))
+    rises_s = np.diff(least_ahead(times_s - counts * period_s, width))
+    rises_s[-width:] -= burst_s
+    spans = stamps.spans_between(np.flatnonzero(rises_s > hole_s) + 1, len(times_s))
     period_s = stamps.fit_period([times_s[span] for span in spans])[0]
     if not period_s > 0:
         raise FileError("its time stamps show no even rate")
     return 1 / period_s, [Run(span, _first_time_s(times_s[span], period_s)) for span in spans]
+
+
+def _usual_wait_s(times_s: Floats) -> float:
+    """The wait between arrivals that most of the time is spent in, long holes aside."""
+    waits_s = np.diff(times_s)
+    waits_s = waits_s[(waits_s > 0) & (waits_s < WINDOW_S)]
+    if not len(waits_s):
+        return 0.0
+    return float(np.quantile(waits_s, 0.5, weights=waits_s, method="inverted_cdf"))
 
 
 def _first_time_s(times_s: Floats, period_s: float) -> float:

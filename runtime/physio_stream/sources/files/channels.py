@@ -78,7 +78,7 @@ def parse_label(name: str) -> Label:
 
 
 def parse_unit(text: str) -> str | None:
-    unit = fold(text.strip())
+    unit = fold(text).replace(" ", "")
     return _UNIT_SPELLINGS.get(unit, unit) or None
 
 

@@ -20,7 +20,9 @@ BARE_RANGE_MS = (300.0, 2000.0)
 MIN_BARE_SHARE = 0.9
 MIN_BARE_STEP_MS = 2.0
 MIN_BARE_SPREAD = 0.01
-MAX_STEP_LIKENESS = 0.6  # a sampled wave keeps its direction from step to step
+MAX_STEP_LIKENESS = 0.6
+MAX_SPIKE_LIKENESS = 0.0
+MAX_EVEN_STEPS = 2.5  # standard deviation over median size; 1.5 for Gaussian steps
 SPIKE_STEPS = 5.0
 MIN_SPIKE_SPACING = 25  # samples from QRS to QRS, at the lowest rate and the fastest heart
 MAX_SPIKE_SCATTER = 0.4
@@ -73,9 +75,16 @@ def can_only_be_intervals(values: Floats) -> bool:
         and in_range.mean() >= MIN_BARE_SHARE
         and np.median(np.abs(steps)) >= MIN_BARE_STEP_MS
         and values.std() >= MIN_BARE_SPREAD * typical_ms
-        and steps[1:] @ steps[:-1] < MAX_STEP_LIKENESS * (steps @ steps)
-        and not _has_regular_spikes(np.abs(steps))
+        and not _looks_sampled(steps)
     )
+
+
+def _looks_sampled(steps: Floats) -> bool:
+    """A wave keeps its direction from step to step. An odd interval is followed by a step back."""
+    likeness = steps[1:] @ steps[:-1] / (steps @ steps)
+    is_spiky = steps.std() > MAX_EVEN_STEPS * np.median(np.abs(steps))
+    limit = MAX_SPIKE_LIKENESS if is_spiky else MAX_STEP_LIKENESS
+    return bool(likeness > limit) or _has_regular_spikes(np.abs(steps))
 
 
 def _has_regular_spikes(sizes: Floats) -> bool:

@@ -7,7 +7,7 @@ IBI.csv has no rate: each row is the time of a beat, and the interval that this 
 import logging
 import re
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -22,7 +22,7 @@ from physio_stream.wire import SIGNALS
 logger = logging.getLogger(__name__)
 
 FILES = {"bvp.csv": "ppg", "eda.csv": "eda", "acc.csv": "acc", "ibi.csv": "rr", "hr.csv": "hr"}
-RATES_HZ = {"bvp.csv": "64", "eda.csv": "4", "acc.csv": "32", "hr.csv": "1"}
+RATES_HZ = {"bvp.csv": 64, "eda.csv": 4, "acc.csv": 32, "hr.csv": 1}
 TAGS = "tags.csv"
 DERIVED_FROM_PULSE = ("rr", "hr")
 COUNTS_PER_G = 64
@@ -37,6 +37,7 @@ _OPENING = re.compile(
     rf'(?:^|(?<=\r))[\ufeff" ]*(?P<start>{_MOMENT})(?:{_OF_BEATS}|{_OF_SAMPLES})',
     re.IGNORECASE | re.MULTILINE,
 )
+_DAMAGED_START = re.compile(r"\D*(\d{6}|1[.,]\d+e\+?0?9)", re.IGNORECASE)
 _OPENING_BYTES = 1000
 
 
@@ -59,13 +60,18 @@ def _has_damaged_opening(name: str, head: str) -> bool:
         return not stamps.find_time_columns(names)
     if channels.find_signals(names):
         return False
-    if name in RATES_HZ:
-        return any(re.fullmatch(_rate_line(RATES_HZ[name]), line) for line in (first, second))
-    return bool(re.match(r"\D*\d{6}", first) and re.fullmatch(_rate_line("1|4|32|64"), second))
+    if name in RATES_HZ and any(
+        _is_rate(line, [RATES_HZ[name]], as_written=True) for line in (first, second)
+    ):
+        return True
+    return _DAMAGED_START.match(first) is not None and _is_rate(second, RATES_HZ.values())
 
 
-def _rate_line(rates: str) -> str:
-    return rf"(?:(?:{rates})[.,]0+{_GAP}*)+"
+def _is_rate(line: str, rates_hz: Collection[int], as_written: bool = False) -> bool:
+    """The E4 writes 64.000000, of which a spreadsheet keeps 64."""
+    decimals = "[.,]000000" if as_written else "(?:[.,]0+)?"
+    rates = "|".join(map(str, rates_hz))
+    return re.fullmatch(rf'"?(?:(?:{rates}){decimals}(?:{_GAP}+|$)){{1,3}}', line) is not None
 
 
 def read(path: Path, hints: Hints) -> Recording:

@@ -134,14 +134,19 @@ def _read_signals(record: Path, names: list[str], hints: Hints) -> list[Track]:
     return tracks.gather(found, hints, read_signal)
 
 
+def read_annotations(file: Path) -> Any:
+    """wfdb's `Annotation`, without its warnings about the header beside the file."""
+    with _wfdb(file.name) as wfdb:
+        return wfdb.rdann(str(file.absolute().with_suffix("")), file.suffix.removeprefix("."))
+
+
 def _read_beats(record: Path, suffix: str, hints: Hints) -> Track:
     file = _beside(record, suffix)
     if hints.signal not in (None, "rr", channels.BEATS):
         raise FileError(f"it holds beats and no {hints.signal}; use --signal rr")
     if not limits.read_bytes(file).endswith(END_OF_ANNOTATIONS):
         raise FileError(f"{file.name} is cut short, or is not a WFDB annotation file")
-    with _wfdb(file.name) as wfdb:
-        marks = wfdb.rdann(str(record), suffix.removeprefix("."))
+    marks = read_annotations(file)
     rate_hz = marks.fs or hints.rate_hz
     if rate_hz is None:
         raise FileError(f"{record.name}.hea is missing; give the record's rate with --rate")

@@ -2,9 +2,11 @@
 
 import math
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import limits, stamps
@@ -20,6 +22,7 @@ from physio_stream.sources.files.table import (
 )
 
 MAX_TABLE_BYTES = 64 * limits.MIB
+MIN_SEGMENT_S = 1.0
 
 _WHEN = r"(time|date|datetime|timestamp|at)?(utc)?"
 # Patterns for a whole name, the best first.
@@ -31,6 +34,7 @@ _COLUMNS = {
     "duration": (r"duration|length",),
     "condition": (r"condition(name)?", r"label", r"phase|task|activity|trialtype|segment|event"),
 }
+_SLASHED_DATE = re.compile(r"\b(\d\d?)/(\d\d?)/(\d{4})(?= +\d\d?:)")
 _MINUTES = re.compile(r"[\s_\[(]+min(ute)?s?[\])]?$", re.IGNORECASE)
 
 
@@ -76,7 +80,11 @@ def read_segments(path: Path) -> list[Segment]:
             if role not in columns:
                 raise FileError(f"none of the columns {table.names} names the {role}; add {role!r}")
         _check_thousands(table, [columns["start"], columns.get("end", columns.get("duration", 0))])
-        return [_read_segment(table, row, columns) for row in range(len(table.rows))]
+        table = _with_iso_dates(table)
+        segments = [_read_segment(table, row, columns) for row in range(len(table.rows))]
+        _check_spelling(table, [segment.person for segment in segments])
+        _check_spelling(table, [segment.condition for segment in segments])
+        return segments
     except OSError as error:
         raise FileError(f"{path}: {error.strerror or error}") from error
     except FileError as error:
@@ -114,6 +122,24 @@ def _check_thousands(table: Table, columns: list[int]) -> None:
                 f"the {mark!r} in {cell!r} may mark decimals or thousands; "
                 "write it without a thousands separator, or with a fourth decimal",
             )
+
+
+def _with_iso_dates(table: Table) -> Table:
+    """A day over 12 anywhere in the table settles the order in 01/02/2025."""
+    dates = [date for row in table.rows for date in _SLASHED_DATE.findall(row)]
+    is_day_first, is_month_first = (any(int(date[i]) > 12 for date in dates) for i in (0, 1))
+    if is_day_first == is_month_first:
+        return table
+    iso = r"\3-\2-\1" if is_day_first else r"\3-\1-\2"
+    return replace(table, rows=[_SLASHED_DATE.sub(iso, row) for row in table.rows])
+
+
+def _check_spelling(table: Table, names: list[str]) -> None:
+    """One person under two spellings would be both trained and tested on."""
+    spellings: dict[str, str] = {}
+    for row, name in enumerate(names):
+        if (first := spellings.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+            raise table.fault(row, f"{name!r} is also written {first!r}; use one spelling")
 
 
 def _read_segment(table: Table, row: int, columns: dict[str, int]) -> Segment:
@@ -173,3 +199,8 @@ def _check_order(start: float | datetime, end: float | datetime) -> None:
         raise FileError("write the start and the end in the same form") from None
     if not is_ordered:
         raise FileError(f"the end, {end}, is not after the start, {start}")
+    if isinstance(start, float) and isinstance(end, float) and end - start < MIN_SEGMENT_S:
+        raise FileError(
+            f"{start:g} to {end:g} is under a second; "
+            "if these are a spreadsheet's day numbers, format them as dates"
+        )

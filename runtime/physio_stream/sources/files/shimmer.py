@@ -19,7 +19,7 @@ _CHANNELS = {
     "resp": (r"ecg_resp",),
 }
 # Ports that take several kinds of sensor, for a file with nothing better.
-_PORTS = {"ecg": (r"(emg|exg\d?|ecg)_ch\d",), "ppg": (r"int_exp_a1[23]",)}
+_PORTS = {"ecg": (r"(emg|exg\d?|ecg)_ch1", r"(emg|exg\d?|ecg)_ch2"), "ppg": (r"int_exp_a1[23]",)}
 _ACCELEROMETERS = ("accel_wr", "accel_ln")
 
 

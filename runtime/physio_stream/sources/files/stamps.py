@@ -1,5 +1,6 @@
 """Time columns: their moments, the rate that they show, and the holes in them."""
 
+import logging
 import math
 import re
 from collections.abc import Iterable
@@ -15,6 +16,8 @@ from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
 from physio_stream.sources.files.channels import parse_label
 from physio_stream.sources.files.table import Table, is_number
+
+logger = logging.getLogger(__name__)
 
 SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
 UNIX_RANGE_S = (1e9, 4e9)  # 2001 to 2096
@@ -210,5 +213,6 @@ def read_start(table: Table, column: int) -> Stamps:
     """The first row alone, with no start if this column does not tell it."""
     try:
         return read_stamps(replace(table, rows=table.rows[:1]), column)
-    except FileError:
+    except FileError as error:
+        logger.warning("leaving out the start time: %s", error)
         return Stamps(np.zeros(1), None)

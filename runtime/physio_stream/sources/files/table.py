@@ -73,7 +73,8 @@ class Table:
             return self._parse_cells(self.cells(column))
         # The look of a column in which 1.012 stands for a thousand and twelve.
         is_whole = values == np.round(values)
-        if is_whole.any() and ((np.abs(values) >= 100) == is_whole).all() and not is_whole.all():
+        is_large = np.abs(values) >= 100
+        if is_large.any() and is_whole[is_large].all() and not is_whole[~is_large].all():
             self._check_thousands(self.cells(column), ".")
         return values
 
