@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from typing import Any
 
 from rich import box
 from rich.console import Console, Group
@@ -10,12 +11,13 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from physio_stream.cli.words import clock, in_words
+from physio_stream.cli.words import clock, in_words, is_routine, sensor_in_words
 from physio_stream.client import Subscription
 from physio_stream.wire import Estimate
 
 _STALE_S = {"heart": 30, "stress": 40, "apnea": 180}
 _COLUMNS = tuple(_STALE_S)
+_SENSOR_STALE_S = 180  # its state is repeated about once a minute
 _REDRAW_S = 0.25
 _NOTICES = 4
 _FRAME_LINES = 8 + _NOTICES
@@ -28,10 +30,16 @@ class Board:
         self._title = title
         self._latest: dict[str, dict[str, tuple[Estimate, float]]] = {}
         self._notices: deque[Estimate] = deque(maxlen=_NOTICES)
+        self._sensors: dict[tuple[str, str], tuple[dict[str, Any], float]] = {}
 
     def update(self, estimate: Estimate, now_s: float) -> None:
         if estimate.kind == "notice":
-            self._notices.append(estimate)
+            values = estimate.values or {}
+            if "connected" in values:
+                self._sensors[estimate.wearer, values.get("device", "")] = (values, now_s)
+            # A sensor's own row shows its advice for as long as that holds.
+            if not is_routine(estimate) and values.get("code") != values.get("problem"):
+                self._notices.append(estimate)
         elif estimate.kind in _COLUMNS:
             self._latest.setdefault(estimate.wearer, {})[estimate.kind] = (estimate, now_s)
 
@@ -39,7 +47,8 @@ class Board:
         table = Table("wearer", "time", *_COLUMNS, box=box.SIMPLE_HEAD)
         table.title = Text(self._title, "bold")
         wearers = sorted(self._latest)
-        shown = wearers[: max(height - _FRAME_LINES, 1)]
+        sensors = self._sensor_lines(now_s, max((height - _FRAME_LINES) // 2, 2))
+        shown = wearers[: max(height - _FRAME_LINES - len(sensors), 1)]
         for wearer in shown:
             latest = self._latest[wearer]
             end_s = max(estimate.end for estimate, _ in latest.values())
@@ -51,7 +60,22 @@ class Board:
             table.caption = f"and {len(wearers) - len(shown)} more; --wearer shows one"
         else:
             table.caption = "Percentages are probabilities. Ctrl-C stops."
-        return Group(table, *(Text(_line(notice), "dim") for notice in self._notices))
+        return Group(table, *sensors, *(Text(_line(notice), "dim") for notice in self._notices))
+
+    def _sensor_lines(self, now_s: float, most: int) -> list[Text]:
+        """Those that need attention first."""
+        states = sorted(
+            (_is_well(values), wearer, device or "sensor", sensor_in_words(values))
+            for (wearer, device), (values, received_s) in self._sensors.items()
+            if now_s - received_s < _SENSOR_STALE_S
+        )
+        lines = [
+            Text(f"  {wearer}  {device}  {words}", "" if is_well else "yellow")
+            for is_well, wearer, device, words in states
+        ]
+        if len(lines) > most:
+            lines[most - 1 :] = [Text(f"  and {len(lines) - most + 1} more sensors", "dim")]
+        return lines
 
 
 def show(subscription: Subscription, title: str, stop: threading.Event) -> None:
@@ -71,6 +95,10 @@ def show(subscription: Subscription, title: str, stop: threading.Event) -> None:
                 if estimate := subscription.receive(redraw_s - now_s):
                     board.update(estimate, now_s)
             live.update(board.render(now_s, console.height), refresh=True)
+
+
+def _is_well(sensor: dict[str, Any]) -> bool:
+    return bool(sensor["connected"] and sensor.get("contact", True) and "problem" not in sensor)
 
 
 def _cell(estimate: Estimate, received_s: float, now_s: float) -> Text:

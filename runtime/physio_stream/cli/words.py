@@ -2,8 +2,9 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 from physio_stream.wire import Estimate
 
@@ -25,6 +26,10 @@ def reason_in_words(reason: str) -> str:
     return _REASONS.get(reason, reason.replace("_", " "))
 
 
+def is_routine(notice: Estimate) -> bool:
+    return (notice.values or {}).get("code") == "sensor_state"
+
+
 def in_words(estimate: Estimate) -> str:
     values = estimate.values or {}
     if estimate.reason:
@@ -38,6 +43,17 @@ def in_words(estimate: Estimate) -> str:
     )
 
 
+def sensor_in_words(values: Mapping[str, Any]) -> str:
+    """The state that a notice about a sensor carries."""
+    parts = ["connected" if values["connected"] else "not connected"]
+    if values["connected"] and values.get("contact") is False:
+        parts.append("off the skin")
+    if "battery_percent" in values:
+        parts.append(f"battery {values['battery_percent']:.0f}%")
+    advice = f": {values['advice']}" if "advice" in values else ""
+    return "".join(filter(str.isprintable, ", ".join(parts) + advice))
+
+
 def clock(time_s: float) -> str:
     if time_s < _FIRST_REAL_TIME_S:
         return f"{time_s // 3600:.0f}:{time_s // 60 % 60:02.0f}:{time_s // 1 % 60:02.0f}"
@@ -49,7 +65,7 @@ def summary(estimates: Iterable[Estimate]) -> Iterator[str]:
     by_kind: dict[str, list[Estimate]] = {}
     for estimate in estimates:
         by_kind.setdefault(estimate.kind, []).append(estimate)
-    notices = by_kind.pop("notice", [])
+    notices = [notice for notice in by_kind.pop("notice", []) if not is_routine(notice)]
     if beats := by_kind.pop("beat", None):
         yield f"beat    {len(beats)} intervals"
     for kind, windows in by_kind.items():

@@ -22,6 +22,8 @@ class Status:
     def set_connected(self, connected: bool, expected: bool = False) -> None:
         if connected != self._state.get("connected", False) and not expected:
             _log.info("%s: %s", self.choice.device, "connected" if connected else "link lost")
+        if not connected:
+            self._state.pop("contact", None)
         self._update(connected=connected)
 
     def set_contact(self, contact: bool) -> None:

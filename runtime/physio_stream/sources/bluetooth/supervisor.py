@@ -26,10 +26,14 @@ class Supervisor:
         self.status, self._settings, self._owners = status, settings, owners
         self._sought = status.choice
 
+    @property
+    def _problem(self) -> str | None:
+        return self.status.problem.code if self.status.problem else None
+
     async def run(self, system: System, radios: dict[str | None, Radio]) -> None:
         settings = self._settings
         back_off_s = settings.first_back_off_s
-        while True:
+        while self._problem != "named_twice":  # trying again would take the link from its owner
             connected_s = None
             try:
                 dropped = asyncio.Event()
@@ -44,7 +48,7 @@ class Supervisor:
             self.status.set_connected(False)
             was_steady = connected_s and time.monotonic() - connected_s > settings.steady_link_s
             # Listening troubles no sensor, and some advertise only briefly.
-            if was_steady or (self.status.problem and self.status.problem.code == "not_found"):
+            if was_steady or self._problem == "not_found":
                 back_off_s = settings.first_back_off_s
             await asyncio.sleep(back_off_s)
             back_off_s = min(2 * back_off_s, settings.longest_back_off_s)

@@ -27,6 +27,9 @@ class Sample(NamedTuple):
         in_range = 0 < self.level < _FULL_SCALE - 1
         return self.level / _FULL_SCALE * _FULL_SCALE_US if in_range else math.nan
 
+    def follows(self, other: "Sample") -> bool:
+        return (self.sequence - other.sequence) % _SEQUENCES == 1
+
 
 def decode_frame(frame: bytes) -> Sample | None:
     """None unless its CRC, the remainder modulo x^4 + x + 1, is right."""
@@ -43,17 +46,14 @@ def decode_frame(frame: bytes) -> Sample | None:
 def split_frames(stream: bytes) -> tuple[list[Sample], bytes]:
     """The samples in a byte stream, and the bytes to keep for the next call.
 
-    Frames have no marker and a weak CRC, so one counts only when two more follow it in sequence.
+    Frames have no marker and a weak CRC, so one counts only between its two neighbours.
     """
     samples, at = [], 0
     while at + 3 * _FRAME_BYTES <= len(stream):
         starts = range(at, at + 3 * _FRAME_BYTES, _FRAME_BYTES)
-        first, *rest = (decode_frame(stream[start : start + _FRAME_BYTES]) for start in starts)
-        if first and all(
-            sample and sample.sequence == (first.sequence + step) % _SEQUENCES
-            for step, sample in enumerate(rest, 1)
-        ):
-            samples.append(first)
+        before, sample, after = (decode_frame(stream[i : i + _FRAME_BYTES]) for i in starts)
+        if before and sample and after and sample.follows(before) and after.follows(sample):
+            samples.append(sample)
             at += _FRAME_BYTES
         else:
             at += 1
