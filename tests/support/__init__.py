@@ -1,9 +1,17 @@
 """Helpers that several groups of tests share."""
 
 from tests.support.models import feature_card, write_model
-from tests.support.processes import COMMAND, Process, RunningHub, run_command, running_hub
+from tests.support.processes import (
+    ANY_PORTS,
+    COMMAND,
+    Process,
+    RunningHub,
+    run_command,
+    running_hub,
+)
 
 __all__ = [
+    "ANY_PORTS",
     "COMMAND",
     "Process",
     "RunningHub",

@@ -142,7 +142,6 @@ class BeatFeed:
                     "interval_ms": round(interval_s * 1e3, 3),
                     "accepted": beat[GRADE] == NORMAL,
                 }
-                self._outlet.ok(
-                    "beat", beat[AT] - interval_s, beat[AT], values
-                ).source = stream.signal
+                estimate = self._outlet.ok("beat", beat[AT] - interval_s, beat[AT], values)
+                estimate.source = stream.signal
             self._last_beat_s = beat[AT]

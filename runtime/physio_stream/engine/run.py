@@ -40,9 +40,11 @@ class Run:
 
     def add(self, stream: Stream, first_s: float) -> None:
         self.sensors.add(stream)
-        if self.late_s == -math.inf and self._first_s - SKEW_S <= first_s < self._first_s:
+        # The signal that arrived first need not be the one that began first.
+        if self._first_s - SKEW_S <= first_s < self._first_s:
             self._first_s = first_s
-            self._start_after(first_s)
+            if self.late_s == -math.inf:  # no window has closed yet
+                self._start_after(first_s)
 
     def close_due(self) -> None:
         """Close the windows that every active signal has passed, or that one is far beyond."""

@@ -97,15 +97,15 @@ class Stream:
             return
 
         self.interrupt()
-        self._last_start_s, self.last_data = start_s, data
-        if by_arrival:
-            start_s = max(start_s, self.passed_s)
-        kept_s, kept = self._from(max(late_s, self.passed_s), start_s, data)
+        placed_s = max(start_s, self.passed_s) if by_arrival else start_s
+        kept_s, kept = self._from(max(late_s, self.passed_s), placed_s, data)
         if len(kept) < len(data):
             code = "late" if late_s > self.passed_s else "duplicate"
             self._outlet.dropped(code, self.signal, (len(data) - len(kept)) // self._tick_bytes)
         if kept:
             self._resume(kept_s, kept)
+        # The next packet is compared with this one as it was sent, not with what was kept of it.
+        self._last_start_s, self.last_data = start_s, data
 
     def interrupt(self) -> None:
         """End the unbroken run, so that nothing is measured across what follows."""

@@ -122,38 +122,40 @@ class RateProbe:
 
     _LEAST_STEPS = 3
     _LEAST_SPAN_S = 3.0
+    # Stamps taken at a radio's or a timer's pace run off alike for a while, then snap back.
+    _LEAST_EXCESS_S = 0.5
     # Longer packets with room between them are a sensor that rests.
     _LONGEST_PACKET_S = 10.0
 
     def __init__(self) -> None:
         self.stamped_per_declared: float | None = None  # None while the rate seems right
-        self._steps_s: list[float] = []
-        self._declared_s = 0.0
+        self.forget()
 
     def observe(self, stamped_s: float, declared_s: float) -> None:
         """Take the time from one stamp to the next, and the time that the samples between fill."""
         if declared_s >= self._LONGEST_PACKET_S and stamped_s > declared_s:
             return
-        steps_s = self._steps_s
-        steps_s.append(stamped_s - declared_s)
+        step_s = stamped_s - declared_s
+        self._steps += 1
+        self._long_steps += step_s > 0
         self._declared_s += declared_s
-        count = len(steps_s)
-        if (
-            count < self._LEAST_STEPS
-            or max(self._declared_s, count * stamped_s) < self._LEAST_SPAN_S
-        ):
+        self._excess_s += step_s
+        self._squares += step_s * step_s
+        steps, excess_s = self._steps, self._excess_s
+        span_s = max(self._declared_s, steps * stamped_s)
+        if steps < self._LEAST_STEPS or span_s < self._LEAST_SPAN_S:
             return
-        excess_s = sum(steps_s)
         beyond_drift_s = abs(excess_s) - _MOST_DRIFT * self._declared_s
+        scatter_s = math.sqrt(max(self._squares - excess_s * excess_s / steps, 0.0))
+        alike = self._long_steps if excess_s > 0 else steps - self._long_steps
         if beyond_drift_s <= 0:
             self.stamped_per_declared = None
-        else:
-            scatter_s = math.dist(steps_s, [excess_s / count] * count)
-            alike = sum(step_s * excess_s > 0 for step_s in steps_s)
-            if beyond_drift_s > 3 * scatter_s and alike > 0.8 * count:
-                self.stamped_per_declared = 1 + excess_s / self._declared_s
+        elif beyond_drift_s > 3 * scatter_s and alike > 0.8 * steps:
+            if abs(excess_s) < self._LEAST_EXCESS_S:
+                return
+            self.stamped_per_declared = max(1 + excess_s / self._declared_s, 1e-6)
         self.forget()
 
     def forget(self) -> None:
-        self._steps_s.clear()
-        self._declared_s = 0.0
+        self._steps = self._long_steps = 0
+        self._declared_s = self._excess_s = self._squares = 0.0

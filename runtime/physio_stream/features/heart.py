@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from physio_stream.signals.intervals import (
+    BEAT_CLARITY,
     ECTOPIC,
     GRADE,
     INTERVAL,
@@ -25,6 +26,7 @@ _LEAST_PAIRS = 15
 _MOST_REJECTED = 0.35
 # A pulse is timed less exactly than an R wave, and worst beside the beats that were rejected.
 _MOST_REJECTED_PULSES = 0.12
+_LEAST_PULSE_CLARITY = 0.93  # below this, timing noise is as large as a low RMSSD
 _LEAST_RHYTHM_BEATS = 12
 _MOST_ECTOPIC = 0.4
 _LARGE_STEP = 0.12  # of an interval
@@ -44,7 +46,7 @@ def summarise_heart(
     minute = window_of(log, end_s - VARIABILITY_WINDOW_S, end_s, known_s)
     rmssd_ms, sdnn_ms, rejected_share, normal_s = variability(minute, from_pulse)
     irregular = is_irregular(minute)
-    if irregular:
+    if irregular or (from_pulse and _mean_clarity(minute) < _LEAST_PULSE_CLARITY):
         rmssd_ms = sdnn_ms = np.nan
     rate_bpm = _rate_bpm(window_of(minute, end_s - RATE_WINDOW_S, end_s, known_s), present_s)
     return (
@@ -60,6 +62,14 @@ def summarise_heart(
 @kernel
 def rounded(value: float, steps_per_unit: float) -> float:
     return float(np.rint(value * steps_per_unit) / steps_per_unit)
+
+
+@kernel
+def _mean_clarity(beats: Rows) -> float:
+    total = 0.0
+    for row in range(len(beats)):
+        total += beats[row, BEAT_CLARITY]
+    return total / max(len(beats), 1)
 
 
 @kernel
@@ -107,12 +117,13 @@ def is_irregular(beats: Rows) -> bool:
 
     Breathing can swing intervals as far, but then they repeat or follow one another.
     """
-    pairs = ectopic = large_steps = 0
+    pairs = ectopic = rejected = large_steps = 0
     for row in range(1, len(beats)):
         now_s, before_s = beats[row, INTERVAL], beats[row - 1, INTERVAL]
         if _is_plausible(now_s) and _is_plausible(before_s):
             pairs += 1
             ectopic += beats[row, GRADE] == ECTOPIC
+            rejected += beats[row, GRADE] != NORMAL
             large_steps += abs(now_s - before_s) > _LARGE_STEP * (now_s + before_s) / 2
     if pairs < _LEAST_RHYTHM_BEATS:
         return False
@@ -121,7 +132,10 @@ def is_irregular(beats: Rows) -> bool:
     if large_steps <= _MOST_LARGE_STEPS * pairs:
         return False
     # Frequent ectopic or missed beats make large steps too, but leave a steady rhythm between.
-    return _has_large_normal_steps(beats) and _best_correlation(beats) < _BREATHING_CORRELATION
+    if not _has_large_normal_steps(beats):
+        return False
+    # Runs of early beats in fibrillation resemble one another a little, so then ask for more.
+    return _best_correlation(beats) < _BREATHING_CORRELATION + rejected / pairs
 
 
 @kernel
