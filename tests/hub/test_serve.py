@@ -19,6 +19,7 @@ from physio_stream import Sender, subscribe, wire
 from physio_stream.errors import HubError, PacketError
 from physio_stream.sinks import zeromq
 from physio_stream.sockets import address_of, close_socket, open_socket
+from physio_stream.sources.zeromq import Input
 from tests.support import ANY_PORTS, Process, run_command, running_hub, write_model
 from tests.support.signals import T0, assert_same, codes, cut, ecg, of, rr, values
 
@@ -251,3 +252,15 @@ def test_the_examples_in_the_python_docs(tmp_path, monkeypatch, hub):
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example.replace('"ana"', '"reader"'), names)
     assert "engine" in names
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:*", "ipc://input"])
+def test_a_sender_that_leaves_while_the_hub_is_busy_loses_nothing(tmp_path, monkeypatch, address):
+    monkeypatch.chdir(tmp_path)
+    busy, count = Input(address), 0
+    with Sender("ana", address_of(busy.socket)) as sender:
+        send(sender, rr([800.0] * 1500))
+    while count < 1500 and busy.socket.poll(PATIENCE_S * 1000):
+        count += len(busy.frames())
+    close_socket(busy.socket)
+    assert count == 1500

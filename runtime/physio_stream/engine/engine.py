@@ -25,9 +25,9 @@ class Engine:
     the shipped ones, or the models themselves, best first.
 
     >>> engine = Engine(only=["heart"])
-    >>> engine.feed({"wearer": "ana", "signal": "rr", "t": 0.8, "values": [800.0] * 15})
+    >>> engine.feed({"wearer": "ana", "signal": "rr", "t": 0.8, "values": [800.0] * 22})
     >>> [(estimate.end, estimate.reason or estimate.values) for estimate in engine.collect()]
-    [(5.0, 'warming_up'), (10.0, {'hr_bpm': 75.0, 'rejected_share': 0.0})]
+    [(5.0, 'warming_up'), (10.0, 'warming_up'), (15.0, {'hr_bpm': 75.0, 'rejected_share': 0.0})]
     """
 
     def __init__(

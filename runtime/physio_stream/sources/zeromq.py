@@ -15,6 +15,9 @@ class Input:
     def __init__(self, address: str) -> None:
         # A frame a little over the limit gets a notice. One far over it only loses its connection.
         options: dict[int, int] = {zmq.MAXMSGSIZE: 4 * wire.MAX_PACKET_BYTES}
+        if address.startswith("ipc://"):
+            # Over ipc, ZeroMQ discards what a full queue has not yet read when the sender closes.
+            options[zmq.RCVHWM] = 0
         self.socket = open_socket(zmq.PULL, address, options, listen_as="--input")
 
     def frames(self) -> list[bytes]:
