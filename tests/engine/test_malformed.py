@@ -147,9 +147,9 @@ def fuzz(seeds, folder):
 
 
 def test_no_packet_reaches_the_catch_all_or_disturbs_another_wearer(tmp_path):
-    fuzz(range(40), tmp_path)
+    fuzz(range(40, 60), tmp_path)
 
 
 @pytest.mark.soak
 def test_no_packet_reaches_the_catch_all_in_a_long_search(tmp_path):
-    fuzz(range(40, 3000), tmp_path)
+    fuzz(range(3000), tmp_path)

@@ -201,3 +201,11 @@ def test_the_best_working_source_is_used_and_variability_never_spans_a_change():
     later = [e for e in found if e.source == "ppg"]
     assert values(later, "hr_bpm") == approx(90, abs=2)
     assert values(later, "sdnn_ms").max() < 20
+
+
+def test_unstamped_packets_after_a_long_pause_keep_their_own_arrival_times():
+    engine = Engine("day", ["heart"])
+    for packet in cut("ecg", ecg(30), 130) + cut("ecg", ecg(30), 130, t=T0 + 86_400):
+        engine.feed(unstamped(packet), packet["t"] + 1)
+    gap, *others = of(engine.collect(), "notice")
+    assert (gap.end, others) == (T0 + 86_400, [])

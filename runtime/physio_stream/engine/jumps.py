@@ -20,6 +20,7 @@ class Stray(NamedTuple):
     data: bytes
     start_s: float  # Unix
     end_s: float
+    arrival_s: float | None
 
 
 class Strays:
@@ -36,7 +37,8 @@ class Strays:
         if held and not held[0].start_s - SKEW_S <= stray.start_s <= held[-1].end_s + _AGREEMENT_S:
             self.drop()
         # A repeat is no second opinion.
-        if all(stray != each for each in self.held[-_JUMP_PACKETS:]):
+        recent = self.held[-_JUMP_PACKETS:]
+        if all(_identity(stray) != _identity(each) for each in recent):
             self.held.append(stray)
             self._bytes += len(stray.data)
             self._senders.add((stray.packet.device, stray.packet.signal))
@@ -59,7 +61,11 @@ class Strays:
         return held
 
     def drop(self) -> None:
-        for packet, data, _, _ in self.release():
+        for packet, data, *_ in self.release():
             signal = packet.signal or ""
             samples = len(data) // wire.SAMPLE_BYTES // wire.SIGNALS[signal].channels
             self._outlet.dropped("clock_jump", signal, samples)
+
+
+def _identity(stray: Stray) -> tuple[object, ...]:
+    return stray.packet.device, stray.packet.signal, stray.start_s, stray.data

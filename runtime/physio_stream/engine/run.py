@@ -125,7 +125,7 @@ class Run:
 
     def _skip_gap(self, tick_s: float) -> None:
         streams = [s for s in self.sensors.streams.values() if s.passed_s > tick_s]
-        resumes_s = min((stream.resumes_s(tick_s) for stream in streams), default=tick_s)
+        resumes_s = min((stream.resumes_s(tick_s) for stream in streams), default=math.inf)
         # Another signal may yet arrive from within the skew.
         resumes_s = min(resumes_s, self._outlet.latest_s) - SKEW_S
         if resumes_s > self._tick_s:

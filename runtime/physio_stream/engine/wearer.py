@@ -137,9 +137,9 @@ class Wearer:
         # Unstamped samples sent faster than they were taken run ahead of their arrival.
         behind_s = latest_s - start_s if packet.t is not None or not stream.last_data else 0.0
         if self._run is not None and max(start_s - latest_s, behind_s - span_s) > JUMP_S:
-            self._strays.hold(Stray(packet, data, start_s, start_s + span_s))
+            self._strays.hold(Stray(packet, data, start_s, start_s + span_s, arrival_s))
             if self._strays.prove_jump(self._streams.values()):
-                self._jump(arrival_s)
+                self._jump()
             return None
         self._strays.drop()
         # A beat before a recording's first stamp must not move its origin back a minute.
@@ -174,16 +174,17 @@ class Wearer:
         stream.sensor_fault = self._devices.fault(packet.device)
         return stream
 
-    def _jump(self, arrival_s: float | None) -> None:
+    def _jump(self) -> None:
         strays = self._strays.release()
         if strays[0].start_s < self.outlet.origin_s + self.outlet.latest_s:
             self.end()
-            self.take_samples(strays.pop(0).packet, arrival_s)
+            first = strays.pop(0)
+            self.take_samples(first.packet, first.arrival_s)
             self.outlet.notice("clock_reset", "the clock went back over an hour: a new run starts")
         else:
             self.outlet.latest_s = strays[0].start_s - self.outlet.origin_s
         for stray in strays:
-            self.take_samples(stray.packet, arrival_s)
+            self.take_samples(stray.packet, stray.arrival_s)
 
     def _update_sensor(self, device: str, news: wire.SensorState, at_s: float) -> None:
         self._devices.update(device, news, at_s)
