@@ -58,8 +58,8 @@ class Layer(nn.Module):
             query[:, :, : tokens.shape[1]], key, value
         )
         tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
-        tokens = tokens + self.feedforward(tokens)
-        return tokens
+        change: Tensor = self.feedforward(tokens)
+        return tokens + change
 
 
 class Encoder(nn.Module):
@@ -90,8 +90,8 @@ class Encoder(nn.Module):
         """`prompts` are [layer, prompt, width]."""
         for index, layer in enumerate(self.layers):
             tokens = layer(tokens, None if prompts is None else prompts[index])
-        tokens = self.norm(tokens)
-        return tokens
+        normal: Tensor = self.norm(tokens)
+        return normal
 
     def forward(self, series: Tensor) -> Tensor:
         return self.transform(self.tokenise(series)).mean(1)

@@ -1,0 +1,96 @@
+"""The encoder with a sleep token, prompts in every layer, and a multi-label head."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from physio_training.naptune.encoder import Encoder, Size
+from physio_training.naptune.scaling import Standardise, filled, scale_series
+from physio_training.network import Network
+
+Fusion = Literal["token", "late", "none"]
+
+
+class NapTune(Network):
+    """Takes a series, last night's measures and, with `floors`, features and then their medians.
+
+    It gives a probability for each mood, followed by its embedding in standard deviations. A
+    feature is read as its ratio to the wearer's median, with its floor added to both. `fusion` is
+    where sleep joins: as a token as in the paper, just before the head, or nowhere.
+    """
+
+    calibration: Tensor
+
+    def __init__(
+        self,
+        preset: str,
+        signal: str,
+        rate_hz: float,
+        moods: int,
+        measures: int,
+        floors: list[float],
+        fusion: Fusion = "token",
+        prompted: bool = True,
+    ) -> None:
+        super().__init__(
+            preset=preset,
+            signal=signal,
+            rate_hz=rate_hz,
+            moods=moods,
+            measures=measures,
+            floors=floors,
+            fusion=fusion,
+            prompted=prompted,
+        )
+        self.encoder = Encoder(preset)
+        size = self.encoder.size
+        self.night_scale, self.arousal_scale = Standardise(measures), Standardise(len(floors))
+        self.sleep_token = _projection(2 * measures, size)
+        shape = (size.layers, size.prompts, size.width)
+        self.prompts = nn.Parameter(0.5 * torch.randn(shape)) if prompted else None
+        pooled = size.width * (2 if fusion == "late" else 1)
+        self.head = nn.Sequential(
+            nn.Linear(pooled, size.width),
+            nn.GELU(),
+            nn.Dropout(size.head_dropout),
+            nn.Linear(size.width, moods),
+        )
+        self.arousal_weights = nn.Parameter(torch.zeros(len(floors), moods))
+        self.embedding_size = pooled + len(floors)
+        self.embedding_scale = Standardise(self.embedding_size)
+        self.register_buffer("calibration", torch.tensor([[1.0], [0.0]]).repeat(1, moods))
+
+    def scaled(self, series: Tensor) -> Tensor:
+        return scale_series(series, self.settings["signal"], self.settings["rate_hz"])
+
+    def against_median(self, features: Tensor) -> Tensor:
+        count = len(self.settings["floors"])
+        floors = torch.tensor(self.settings["floors"], device=features.device)
+        return (features[:, :count] / floors).asinh() - (features[:, count:] / floors).asinh()
+
+    def read(self, series: Tensor, night: Tensor, arousal: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Log odds and the embedding, from inputs that are already scaled."""
+        fusion, tokens = self.settings["fusion"], self.encoder.tokenise(series)
+        sleep = self.sleep_token(torch.cat([filled(night), 1 - night.isnan().float()], 1))
+        if fusion == "token":
+            tokens = torch.cat([sleep[:, None], tokens], 1)
+        pooled = self.encoder.transform(tokens, self.prompts).mean(1)
+        if fusion == "late":
+            pooled = torch.cat([pooled, sleep], 1)
+        if arousal is None:
+            return self.head(pooled), pooled
+        arousal = filled(arousal)
+        return self.head(pooled) + arousal @ self.arousal_weights, torch.cat([pooled, arousal], 1)
+
+    def forward(self, series: Tensor, night: Tensor, features: Tensor | None = None) -> Tensor:
+        arousal = None if features is None else self.arousal_scale(self.against_median(features))
+        log_odds, embedding = self.read(self.scaled(series), self.night_scale(night), arousal)
+        probability = (log_odds * self.calibration[0] + self.calibration[1]).sigmoid()
+        return torch.cat([probability, filled(self.embedding_scale(embedding))], 1)
+
+
+def _projection(columns: int, size: Size) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(columns, size.token_hidden), nn.GELU(), nn.Linear(size.token_hidden, size.width)
+    )
