@@ -1,5 +1,6 @@
 """Commands that read recordings: `analyze`, `beats` and `replay`."""
 
+import csv
 import logging
 import math
 import secrets
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
 from physio_stream import wire
@@ -32,15 +34,29 @@ def analyze(
     rate: options.Rate = None,
     unit: options.Unit = None,
     models: options.Models = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="START:END|FILE",
+            help="Judge stress against this rest: seconds into each file, or another recording.",
+        ),
+    ] = None,
+    features: Annotated[
+        bool, typer.Option("--features", help="Print every feature instead, as CSV or with --json.")
+    ] = False,
+    window: Annotated[int, typer.Option(metavar="SECONDS", help="For --features.")] = 60,
 ) -> None:
     """Give the estimates that a hub would have given for recordings."""
     from physio_stream import analysis
     from physio_stream.cli.words import summary
     from physio_stream.engine import Engine
+    from physio_stream.sources.files.recording import Hints
     from physio_stream.sources.playback import wearer_name
 
-    loaded = Engine(mode.value, only, models).models
-    failed = False
+    if features and baseline is not None:
+        raise PhysioError("--features gives each window as it is; leave --baseline out")
+    loaded = Engine(mode.value, only, () if features else models).models
+    failed, with_header = False, True
     for path in files:
         try:
             recording = _read(path, signal, rate, unit)
@@ -48,8 +64,15 @@ def analyze(
             options.report(error)
             failed = True
             continue
-        engine = Engine(mode.value, only, loaded)
-        found = analysis.estimates(recording, engine, wearer_name(path), only is not None)
+        if features:
+            _print_features(path, recording, window, json, with_header)
+            with_header = False
+            continue
+        engine, wearer = Engine(mode.value, only, loaded), wearer_name(path)
+        if baseline is not None:
+            rest = analysis.find_rest(baseline, recording, Hints(signal, rate, unit))
+            analysis.pin_baseline(engine, wearer, *rest)
+        found = analysis.estimates(recording, engine, wearer, only is not None)
         if json:
             sys.stdout.buffer.writelines(wire.encode_estimate(each) + b"\n" for each in found)
         else:
@@ -100,6 +123,21 @@ def replay(
             sender.event("mode", mode.value)
         for packet in paced(packets(recording, wearer, start_s, packet_s), speed):
             sender.send_packet(packet)
+
+
+def _print_features(
+    path: Path, recording: "Recording", window_s: int, as_json: bool, with_header: bool
+) -> None:
+    from physio_stream.feature_table import COLUMNS, feature_rows
+
+    rows = [{"file": str(path), **row} for row in feature_rows(recording, window_s)]
+    if as_json:
+        sys.stdout.buffer.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+        return
+    table = csv.DictWriter(sys.stdout, ("file", *COLUMNS), lineterminator="\n")
+    if with_header:
+        table.writeheader()
+    table.writerows(rows)
 
 
 def _read(path: Path, signal: str | None, rate: float | None, unit: str | None) -> "Recording":

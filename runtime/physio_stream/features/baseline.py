@@ -16,6 +16,9 @@ _CENTRES = 40
 _VALUE, _WEIGHT = 0, 1
 _MEMORY_WINDOWS = 3 * 8640  # three days of windows 10 s apart
 _LEAST_WINDOWS = 3
+_SETTLED_WINDOWS = 12
+_MATURE_WINDOWS = 4 * 360  # four hours
+_LOWERED_WEIGHT = 0.3
 
 Centres: TypeAlias = tuple[tuple[float, float], ...]  # values and their weights
 
@@ -24,6 +27,7 @@ class Baseline:
     def __init__(self, group: FeatureGroup) -> None:
         self.centres = np.zeros((len(group.names), 2, _CENTRES + 1))
         self.windows = 0
+        self._usual = (*group.usual,)  # numba takes a plain tuple far faster than a named one
 
     @property
     def is_ready(self) -> bool:
@@ -43,21 +47,32 @@ class Baseline:
 
     def learn(self, values: Floats) -> None:
         """Add one window's features; NaN is passed over."""
-        _learn(self.centres, values)
+        _learn(self.centres, values, self._usual)
         self.windows += 1
 
 
 @kernel
-def _learn(centres: Floats, values: Floats) -> None:
+def _learn(centres: Floats, values: Floats, usual: tuple[int, float, float, float]) -> None:
+    weight = _weight(centres, values, usual)
     for feature in range(len(values)):
         if np.isfinite(values[feature]):
-            _insert(
-                centres[feature, _VALUE],
-                centres[feature, _WEIGHT],
-                values[feature],
-                1.0,
-                1 - 1 / _MEMORY_WINDOWS,
-            )
+            own = centres[feature]
+            _insert(own[_VALUE], own[_WEIGHT], values[feature], weight, 1 - 1 / _MEMORY_WINDOWS)
+
+
+@kernel
+def _weight(centres: Floats, values: Floats, usual: tuple[int, float, float, float]) -> float:
+    feature, lowest_ratio, highest_ratio, margin = usual
+    learnt: float = centres[feature, _WEIGHT].sum()
+    if not highest_ratio or learnt < _SETTLED_WINDOWS:
+        return 1.0
+    median = quantile(centres, feature, 0.5)
+    if values[feature] > highest_ratio * median + margin:
+        # In proportion to what is there, so an hour of these makes under a quarter of the whole.
+        return min(learnt / _MATURE_WINDOWS, 1.0)
+    if values[feature] < lowest_ratio * median and learnt > _MATURE_WINDOWS / 2:
+        return _LOWERED_WEIGHT
+    return 1.0
 
 
 @kernel

@@ -2,9 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from physio_stream.features import bands, rhythm, sweat
 from physio_stream.signals.stage import Floats, Rows
+
+
+class Usual(NamedTuple):
+    """The range of one of a group's features, about its median, in which a window is ordinary.
+
+    Above it the wearer may be stressed, and below it asleep, so the baseline learns less there.
+    """
+
+    feature: int = 0
+    lowest_ratio: float = 0.0
+    highest_ratio: float = 0.0  # 0 for no range
+    margin: float = 0.0
+
+
+_USUAL_RATE = Usual(rhythm.HEART_FEATURES.index("hr_mean_bpm"), 0.9, 1.15)
+_USUAL_SWEAT = Usual(sweat.SKIN_FEATURES.index("rise_us_per_min"), 0.0, 5.0, 0.05)
+_ALL_USUAL = Usual()
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +36,7 @@ class FeatureGroup:
     log: str
     names: tuple[str, ...]
     compute: Callable[[Rows, float, float, float, bool], Floats]
+    usual: Usual = _ALL_USUAL
 
 
 def _skin_groups(signal: str) -> tuple[FeatureGroup, FeatureGroup]:
@@ -26,15 +45,15 @@ def _skin_groups(signal: str) -> tuple[FeatureGroup, FeatureGroup]:
 
     filtered = named(sweat.FILTERED_FEATURES)
     return (
-        FeatureGroup(signal, signal, named(sweat.SKIN_FEATURES), sweat.skin_features),
+        FeatureGroup(signal, signal, named(sweat.SKIN_FEATURES), sweat.skin_features, _USUAL_SWEAT),
         FeatureGroup(signal, f"{signal}_trace", filtered, sweat.filtered_features),
     )
 
 
 GROUPS = (
-    FeatureGroup("beats", "beats", rhythm.HEART_FEATURES, rhythm.heart_features),
+    FeatureGroup("beats", "beats", rhythm.HEART_FEATURES, rhythm.heart_features, _USUAL_RATE),
     FeatureGroup("beats", "beats", bands.HEART_BAND_FEATURES, bands.heart_band_features),
-    FeatureGroup("hr", "rates", rhythm.REPORTED_FEATURES, rhythm.reported_features),
+    FeatureGroup("hr", "rates", rhythm.REPORTED_FEATURES, rhythm.reported_features, _USUAL_RATE),
     *_skin_groups("eda"),
     *_skin_groups("eda_foot"),
     FeatureGroup("resp", "resp_trace", bands.RESP_FEATURES, bands.resp_features),

@@ -83,7 +83,8 @@ def _process(
         if state.lowest <= sample <= state.highest:
             value = _filtered(state, sections, np.float64(sample))
             position = state.index - state.run_start
-            while (at := state.run_rows * state.samples_per_row) <= position:
+            while state.run_rows * state.samples_per_row <= position:
+                at = state.run_rows * state.samples_per_row
                 rows[count, AT], rows[count, KNOWN] = state.run_start + at, state.index
                 rows[count, VALUE] = value + (position - at) * (state.previous - value)
                 count += 1

@@ -1,73 +1,118 @@
-"""Train the stress models, and score them on people whom they never saw."""
+"""Train the stress models, and score them on people and studies that they never saw."""
 
-import importlib
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import torch
 from msgspec.structs import replace
-from sklearn.linear_model import LogisticRegression
 
-from physio_stream.features.rhythm import HEART_FEATURES
-from physio_stream.models.card import Card, FeatureInput, Signal
-from physio_stream.signals.stage import Samples
-from physio_training.datasets import stress_predict, wearable_stress
+from physio_stream.models.card import Score, Signal
+from physio_training.datasets import (
+    clas,
+    drivedb,
+    eegmat,
+    gudb,
+    noneeg,
+    stress_predict,
+    wearable_stress,
+    wesad,
+)
+from physio_training.datasets.credits import credits_for
 from physio_training.evaluation.folds import folds_by_person
-from physio_training.evaluation.metrics import scores
 from physio_training.job import Job
-from physio_training.labels import Labels, stress_labels
 from physio_training.network import Trained
-from physio_training.stress.linear import Logistic, design
-from physio_training.windows import engine_windows
+from physio_training.selection.solvers import check_solver
+from physio_training.stress import levels, paper, scoring
+from physio_training.stress.learner import PIRL, SELECTED, STRESSED_SHARE, Learner
+from physio_training.stress.table import Table, new_table, stress_card
 
-SKIN_FEATURES = ("eda_mean_us", "eda_sd_us")
-DATA_SETS = (wearable_stress.DATA_SET, stress_predict.DATA_SET)
+DATA_SETS = tuple(
+    module.DATA_SET
+    for module in (wearable_stress, stress_predict, drivedb, noneeg, eegmat, gudb, wesad, clas)
+)
+# Best first, with the priority of each one's default.
+_MODELS: dict[str, tuple[tuple[Signal, ...], int]] = {
+    "stress-heart-eda": (("beats", "eda"), 30),
+    "stress-heart": (("beats",), 20),
+    "stress-eda": (("eda",), 10),
+}
+_ALTERNATIVES = {SELECTED: "-selected", PIRL: "-pirl"}
+_FOLDS = 5
+_LIMITS = (
+    "It measures arousal, which excitement, caffeine, heat, illness and standing up raise too.",
+    "Labels name a laboratory task, and not how the person felt.",
+    "Without an accelerometer, light exercise reads as stress.",
+    "The design was chosen while looking at these folds, so the scores are somewhat optimistic.",
+    "Not a medical device.",
+)
+_log = logging.getLogger(__name__)
 
 
 def train(job: Job) -> Iterator[Trained]:
     if job.preset == "paper":
-        yield from importlib.import_module("physio_training.stress.paper").train(job)
+        yield from paper.train(job)
         return
-    sessions = [*job.library.sessions(DATA_SETS), *job.own]
-    if not sessions:
-        return
-    for card in (
-        _card("stress-heart-eda", 30, ("beats", "eda"), HEART_FEATURES + SKIN_FEATURES),
-        _card("stress-heart", 20, ("beats",), HEART_FEATURES),
-        _card("stress-eda", 10, ("eda",), SKIN_FEATURES),
-    ):
-        windows = engine_windows(sessions, card)
-        labels, (features,) = windows.labels(stress_labels), windows.inputs
-        usable = windows.answered & (labels >= 0)
-        said = np.zeros(len(windows))
-        for test in folds_by_person(windows.person, windows.data_set, 5):
-            network = _fit(features[usable & ~test], labels[usable & ~test])
-            said[test] = network.predict([features[test]])[:, 1]
-        found = scores(windows, labels, said, "five folds by person", ("AUROC", "accuracy"))
-        used = tuple(each.credit for each in DATA_SETS if each.name in windows.data_set)
-        card = replace(card, scores=tuple(found), data=used)
-        yield Trained.of(_fit(features[usable], labels[usable]), card, [features[usable]])
+    check_solver(job.solver)
+    # First, as it is quick: a solver that cannot be reached should not take minutes to say so.
+    yield from levels.train(job)
+    sessions = [
+        session
+        for session in (*job.library.sessions(DATA_SETS), *job.own)
+        if any(span.label in ("stress", "calm") for span in session.spans)
+    ]
+    if table := new_table(sessions):
+        yield from _train_on(table, job)
 
 
-def _card(name: str, priority: int, signals: tuple[Signal, ...], names: tuple[str, ...]) -> Card:
-    return Card(
-        name=name,
-        task="stress",
+def _train_on(table: Table, job: Job) -> Iterator[Trained]:
+    person = table.windows.person
+    folds = list(folds_by_person(person, table.windows.data_set, _FOLDS))
+    learners = {}
+    for name, (signals, _) in _MODELS.items():
+        learner = Learner(table, signals, folds, job)
+        if all(len(set(person[learner.usable & (table.labels == each)])) > 1 for each in (0, 1)):
+            learners[name] = learner
+        else:
+            _log.info("skipping %s: it needs calm and stressed windows of two people", name)
+    defaults = {name: learner.choose(learner.usable) for name, learner in learners.items()}
+    said = {name: scoring.unseen(each, folds, defaults[name]) for name, each in learners.items()}
+    for name, learner in learners.items():
+        scores = scoring.all_scores(table, said[name])
+        if len(learner.signals) > 1:
+            together = scoring.falling_back(list(said.values()))
+            scores += scoring.all_scores(table, together, scoring.FALLING_BACK)
+        yield _trained(name, _MODELS[name][1], defaults[name], learner, scores)
+        for method, suffix in _ALTERNATIVES.items():
+            if method != defaults[name]:
+                scores = scoring.scores_of(
+                    table, said[name].by_method[method], scoring.BY_PERSON, {}
+                )
+                yield _trained(name + suffix, len(learner.signals), method, learner, scores)
+
+
+def _trained(
+    name: str, priority: int, method: str, learner: Learner, scores: Sequence[Score]
+) -> Trained:
+    network, selection = learner.fit(method, learner.usable)
+    windows = learner.table.windows
+    used = (windows.sessions[index] for index in np.unique(windows.session[learner.usable]))
+    parts = []
+    if selection:
+        parts.append(
+            f"Logistic regression, with no negative weight, on {len(network.settings['terms'])} "
+            f"of the {len(selection.chosen)} terms that {selection.solver} chose from "
+            f"{selection.candidates}."
+        )
+    if network.encoder:
+        parts.append("A compact PiRL encoder, trained with MMD and then triplet loss.")
+    card = replace(
+        stress_card(name, learner.signals, network.inputs),
         priority=priority,
-        signals=signals,
-        inputs=(FeatureInput("features", 60, (*names, *(f"{each}@50" for each in names))),),
-        labels=("calm", "stressed"),
-        least_coverage=0.33,
-        method="logistic regression on features, and on each less the wearer's median",
+        method=" ".join(parts),
+        selection=selection,
+        calibration=f"Platt scaling on unseen people, with {STRESSED_SHARE:.0%} of time stressed.",
+        data=credits_for(used, DATA_SETS),
+        scores=tuple(scores),
+        limits=_LIMITS,
     )
-
-
-def _fit(features: Samples, labels: Labels) -> Logistic:
-    columns = design(torch.from_numpy(features)).numpy()
-    network = Logistic(columns.shape[1])
-    network.centre[:] = torch.from_numpy(np.nanmean(columns, 0))
-    network.spread[:] = torch.from_numpy(np.nanstd(columns, 0) + 1e-6)
-    fitted = LogisticRegression().fit(network.standardise(torch.from_numpy(features)), labels)
-    network.weights.weight.data = torch.from_numpy(fitted.coef_).float()
-    network.weights.bias.data = torch.from_numpy(fitted.intercept_).float()
-    return network
+    return Trained.of(network, card, learner.table.inputs(network.inputs, learner.usable))

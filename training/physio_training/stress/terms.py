@@ -1,0 +1,120 @@
+"""The evidence that a stress model can weigh: features, turned so that more means more aroused."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+_STRONGEST = 2.0  # no single term can decide alone, however far an artefact throws it
+_USUAL_RATE, _LOW_RATE = "hr_mean_bpm@50", "hr_mean_bpm@10"
+_SLOWEST_WAKING_BPM = 62.0  # a slower median is taken to have been learnt in sleep
+# A day's heart rate ranges more widely than a laboratory's, so a rise there says less.
+_SEATED_SPREAD = 0.07
+_UNIT_PER_SPREAD = 3.0
+_MOST_WIDENING = 0.32
+
+
+class Term(NamedTuple):
+    """(log(feature + floor) - log(reference + floor)) / unit, where `unit` carries the sign.
+
+    The reference is `typical` if that is given, and otherwise the wearer's median.
+    """
+
+    feature: str
+    floor: float
+    unit: float
+    typical: float | None = None
+    is_rate: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.feature}/usual" if self.typical is None else self.feature
+
+    @property
+    def reference(self) -> str:
+        return f"{self.feature}@50" if self.typical is None else self.feature
+
+
+def _both_ways(feature: str, floor: float, unit: float, typical: float) -> tuple[Term, Term]:
+    return Term(feature, floor, unit), Term(feature, floor, unit, typical)
+
+
+CANDIDATES = {
+    "beats": (
+        *(
+            Term(f"hr_{name}_bpm", 0.0, 0.08, is_rate=True)
+            for name in ("mean", "min", "max", "late")
+        ),
+        *(Term(f"nn_{name}_ms", 0.0, -0.08, is_rate=True) for name in ("mean", "median")),
+        *(Term(f"{name}_ms", 1.0, -0.4) for name in ("nn_range", "rmssd", "sdnn", "sdsd")),
+        *(Term(name, 20.0, -0.3) for name in ("nn50", "pnn50", "nn20", "pnn20")),
+        *(Term(f"{name}_ms2", 1.0, -1.0) for name in ("vlf", "lf", "hf", "vhf")),
+        Term("hr_sd_bpm", 1.0, -0.4),
+        Term("cvnn", 0.001, -0.4),
+        Term("lf_hf_ratio", 0.1, 1.0),
+        Term("lf_share", 0.5, 0.2),
+    ),
+    "eda": (
+        Term("eda_mean_us", 0.05, 0.3),
+        Term("eda_late_mean_us", 0.05, 0.3),
+        *_both_ways("eda_sd_us", 0.005, 1.5, 0.02),
+        *_both_ways("eda_responses_per_min", 1.0, 1.0, 1.0),
+        *_both_ways("eda_response_us_per_min", 0.02, 1.5, 0.05),
+        *_both_ways("eda_response_s_per_min", 2.0, 1.0, 2.0),
+        *_both_ways("eda_response_area_us_s_per_min", 0.02, 1.5, 0.05),
+        *_both_ways("eda_phasic_us", 0.003, 1.5, 0.01),
+        *_both_ways("eda_late_phasic_us", 0.003, 1.5, 0.01),
+        *_both_ways("eda_rise_us_per_min", 0.02, 1.5, 0.1),
+        *_both_ways("eda_late_rise_us_per_min", 0.02, 1.5, 0.1),
+        *_both_ways("eda_rising_share", 0.5, 0.15, 0.45),
+        *_both_ways("eda_late_rising_share", 0.5, 0.15, 0.45),
+    ),
+}
+TERMS = {term.name: term for terms in CANDIDATES.values() for term in terms}
+
+
+def features_for(names: Sequence[str]) -> tuple[str, ...]:
+    """What a card must ask of the engine for these terms."""
+    terms = [TERMS[name] for name in names]
+    wanted = [feature for term in terms for feature in (term.feature, term.reference)]
+    if any(term.is_rate for term in terms):
+        wanted += [_USUAL_RATE, _LOW_RATE]
+    return tuple(dict.fromkeys(wanted))
+
+
+class Evidence(nn.Module):
+    """From `features_for(names)` to [batch, term]. A term that cannot be given is 0."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        super().__init__()
+        terms, features = [TERMS[name] for name in names], features_for(names)
+        self.places = [features.index(term.feature) for term in terms]
+        self.references = [features.index(term.reference) for term in terms]
+        self.rates = [features.index(each) for each in (_USUAL_RATE, _LOW_RATE) if each in features]
+        self.floor, self.unit, self.typical, self.is_personal, self.rate_sign = (
+            nn.Buffer(torch.tensor(column))
+            for column in (
+                [term.floor for term in terms],
+                [term.unit for term in terms],
+                [term.typical or 0.0 for term in terms],
+                [term.typical is None for term in terms],
+                [term.is_rate * term.unit / abs(term.unit) for term in terms],
+            )
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        reference = torch.where(self.is_personal, features[:, self.references], self.typical)
+        change = ((features[:, self.places] + self.floor) / (reference + self.floor)).log()
+        unit: Tensor = self.unit
+        if self.rates:
+            # One that is missing must not spread to the other terms.
+            usual_bpm, low_bpm = _known(features[:, self.rates], _SLOWEST_WAKING_BPM).chunk(2, 1)
+            change = change - self.rate_sign * (_SLOWEST_WAKING_BPM / usual_bpm).log().relu()
+            widening = _UNIT_PER_SPREAD * ((usual_bpm / low_bpm).log() - _SEATED_SPREAD)
+            unit = unit + self.rate_sign * widening.clamp(0.0, _MOST_WIDENING)
+        return _STRONGEST * (_known(change / unit, 0.0) / _STRONGEST).tanh()
+
+
+def _known(values: Tensor, otherwise: float) -> Tensor:
+    return torch.where(values.isnan(), otherwise, values)
