@@ -69,11 +69,13 @@ class Packet(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class SensorState(msgspec.Struct):
-    """The `value` of a `sensor` event."""
+    """The `value` of a `sensor` event. `problem` is a code, and empty once it is mended."""
 
     connected: bool | None = None
     contact: bool | None = None
     battery_percent: Annotated[float, msgspec.Meta(ge=0, le=100)] | None = None
+    problem: Annotated[str, msgspec.Meta(pattern=r"^[a-z_]{0,40}\Z")] | None = None
+    advice: Annotated[str, msgspec.Meta(max_length=1000)] | None = None
 
 
 class Estimate(msgspec.Struct, omit_defaults=True, gc=False):

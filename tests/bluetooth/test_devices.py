@@ -117,8 +117,8 @@ def test_lost_notifications_break_the_intervals():
     assert "gap" in heart(rig)[1]
 
 
-@pytest.mark.parametrize(("flags", "reason"), [(0x04, "no_contact"), (0x00, None)])
-def test_a_strap_off_the_body_that_repeats_its_last_rate_gives_none(flags, reason):
+@pytest.mark.parametrize(("flags", "reasons"), [(0x04, {"no_contact"}), (0x00, set())])
+def test_a_strap_off_the_body_that_repeats_its_last_rate_gives_none(flags, reasons):
     rig = Wired(fake.Strap())
     for second in range(1, 60):
         notify_intervals(rig, second)
@@ -126,8 +126,13 @@ def test_a_strap_off_the_body_that_repeats_its_last_rate_gives_none(flags, reaso
     for _ in range(60):
         rig.now_s += 1
         rig.sensor.beat([], flags, rate_bpm=72)
-    assert not any(packet.signal for packet in rig.packets[worn:])
-    assert reason is None or reason in heart(rig)[1]
+    later = b"".join(packet.values or b"" for packet in rig.packets[worn:])
+    assert np.isnan(np.frombuffer(later, "<f4")).all()
+    assert {e.reason for e in heart(rig)[0] if e.end > START_S + 60} == reasons
+    for second in range(1, 30):
+        rig.now_s += 0.8
+        rig.sensor.beat([800 + second % 3], 0x16 if flags else 0x10)
+    assert heart(rig)[0][-1].values["hr_bpm"] == pytest.approx(75, abs=0.5)
 
 
 def test_a_watch_without_intervals_gives_a_rate_and_no_variability():
@@ -195,7 +200,8 @@ def test_an_oximeter():
     rig = Wired(fake.Oximeter())
     rig.sensor.notify(fake.OXIMETRY, bytes.fromhex("00 6100 3e00"))
     rig.sensor.notify(fake.OXIMETRY, bytes.fromhex("08 6100 3e00 000800"))
-    assert (*rig.values("spo2"), *rig.values("hr"), rig.state["contact"]) == (97, 62, False)
+    np.testing.assert_array_equal([*rig.values("spo2"), *rig.values("hr")], [97, 62, np.nan])
+    assert rig.state["contact"] is False
 
 
 @given(st.lists(st.tuples(ANY_BYTES, st.floats(-2, 20)), max_size=8))

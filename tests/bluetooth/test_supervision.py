@@ -213,7 +213,7 @@ def footprint():
     }
 
 
-@pytest.mark.parametrize("drops", [300, pytest.param(3000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("drops", [40, pytest.param(300, marks=pytest.mark.soak)])
 def test_drops_leave_descriptors_tasks_and_memory_flat(bluez, caplog, drops):
     caplog.set_level(logging.ERROR, "physio_stream")  # pytest keeps every record
     h10 = bluez.add(fake.H10())

@@ -20,6 +20,7 @@ _COLUMNS = tuple(_STALE_S)
 _SENSOR_STALE_S = 180  # its state is repeated about once a minute
 _REDRAW_S = 0.25
 _NOTICES = 4
+_NARROW_COLUMNS = 80
 _FRAME_LINES = 8 + _NOTICES
 
 
@@ -48,7 +49,8 @@ class Board:
         table.title = Text(self._title, "bold")
         wearers = sorted(self._latest)
         sensors = self._sensor_lines(now_s, max((height - _FRAME_LINES) // 2, 2))
-        shown = wearers[: max(height - _FRAME_LINES - len(sensors), 1)]
+        sensor_rows = sum(1 + len(line) // _NARROW_COLUMNS for line in sensors)  # advice wraps
+        shown = wearers[: max(height - _FRAME_LINES - sensor_rows, 1)]
         for wearer in shown:
             latest = self._latest[wearer]
             end_s = max(estimate.end for estimate, _ in latest.values())

@@ -73,6 +73,9 @@ class Feed:
         self.pulseless_s = max(arrival_s - self._pulseless_since_s, 0.0)
         if rate_bpm and not self._signals & _BEAT_SIGNALS:
             self.reading("hr", rate_bpm, arrival_s)
+        elif not all(self._contacts.values()):
+            # A missing value moves the wearer's time on, so that estimates can give the reason.
+            self.reading("rr" if "rr" in self._signals else "hr", math.nan, arrival_s)
 
     def reading(self, signal: str, value: float, arrival_s: float) -> None:
         self._send(signal, [value], arrival_s)

@@ -32,7 +32,6 @@ class Session:
         kinds = [kind for kind in known_devices() if kind.service in services]
         if not any(kind.gives for kind in kinds):
             raise BluetoothError("unsupported")
-        self._status.set_problem(None)
         self._status.set_connected(True)
         feed = Feed(self._status)
         drives = [self._drive(kind(self._link, feed, self._settings)) for kind in kinds]

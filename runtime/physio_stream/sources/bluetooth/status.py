@@ -22,9 +22,12 @@ class Status:
     def set_connected(self, connected: bool, expected: bool = False) -> None:
         if connected != self._state.get("connected", False) and not expected:
             _log.info("%s: %s", self.choice.device, "connected" if connected else "link lost")
-        if not connected:
+        if connected:
+            self.problem = None
+            self._update(connected=True, problem="", advice="")
+        else:
             self._state.pop("contact", None)
-        self._update(connected=connected)
+            self._update(connected=False)
 
     def set_contact(self, contact: bool) -> None:
         self._update(contact=contact)
@@ -34,6 +37,7 @@ class Status:
 
     def set_problem(self, problem: BluetoothError | None) -> None:
         self.problem = problem
+        self._state.setdefault("connected", False)
         if problem and str(problem) != self._state.get("advice"):
             _log.warning("%s: %s", self.choice.device, problem)
         self._update(problem=problem.code if problem else "", advice=str(problem or ""))
