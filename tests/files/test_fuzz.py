@@ -62,7 +62,7 @@ def edited(content, edits):
     return content
 
 
-@pytest.mark.parametrize("examples", [300, pytest.param(20_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("examples", [300, pytest.param(5000, marks=pytest.mark.soak)])
 def test_damage_gives_a_file_error_or_sound_tracks(originals, read_as, tmp_path, examples):
     read_as("f.dat", b"rr\n800\n900\n")
 

@@ -117,3 +117,8 @@ def test_doubtful_segments_are_refused(segments, rows, message):
 def test_a_real_table(data_set):
     read = read_segments(data_set("eegmat") / "derived" / "segments.csv")
     assert (len(read), read[1]) == (72, ("Subject00", "Subject00_2", 0, 60, "arithmetic"))
+
+
+def test_a_long_line_of_spaces_is_refused_quickly(segments):
+    with pytest.raises(FileError, match="header row"):
+        segments("a" + " " * 200_000 + "b,1\n1 2\n")

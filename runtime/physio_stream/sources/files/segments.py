@@ -35,7 +35,7 @@ _COLUMNS = {
     "condition": (r"condition(name)?", r"label", r"phase|task|activity|trialtype|segment|event"),
 }
 _SLASHED_DATE = re.compile(r"\b(\d\d?)/(\d\d?)/(\d{4})(?= +\d\d?:)")
-_MINUTES = re.compile(r"[\s_\[(]+min(ute)?s?[\])]?$", re.IGNORECASE)
+_MINUTES = re.compile(r"[\s_\[(]{1,4}min(ute)?s?[\])]?$", re.IGNORECASE)
 
 
 class Segment(NamedTuple):

@@ -252,7 +252,7 @@ def split_header(line: str) -> list[str]:
 def _split_header(line: str, separator: str) -> list[str]:
     line = line.lstrip("# ")
     if separator == SPACES:
-        line = re.sub(r" +(?=[\[(])", "", line)
+        line = re.sub(r"(?<! ) ++(?=[\[(])", "", line)
     cells = split(line, separator)
     return cells[: _width(cells)]
 
