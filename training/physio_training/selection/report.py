@@ -39,8 +39,9 @@ class Results:
     def sensor_shares(self, split: str, method: str, share: float) -> Floats:
         counts = np.sum([trial.chosen for trial in self.of(split, method, share)], axis=0)
         sensors = np.array([SENSOR_OF[name] for name in self.features])
-        shares: Floats = np.array([counts[sensors == each].sum() for each in PAPER_FEATURES])
-        return shares / shares.sum()
+        shares: Floats = np.array([counts[sensors == each].sum() for each in PAPER_FEATURES], float)
+        shares /= shares.sum()
+        return shares
 
 
 def tables(results: Results) -> Iterator[str]:

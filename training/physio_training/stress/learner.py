@@ -9,7 +9,6 @@ import torch
 from physio_stream.models.card import Selection, Signal
 from physio_stream.signals.stage import Floats
 from physio_training.evaluation.calibration import log_odds
-from physio_training.evaluation.metrics import auroc
 from physio_training.job import Job
 from physio_training.labels import stress_labels
 from physio_training.loop import Schedule
@@ -27,7 +26,7 @@ PARTS = {SELECTED: (SELECTED,), ALL: (ALL,), PIRL: (PIRL,), TOGETHER: (SELECTED,
 STRESSED_SHARE = 0.3  # what the probabilities assume before any evidence
 SELECTED_TERMS = 10
 
-_ENCODER_LEAD = 0.01  # the AUROC that an encoder must gain to be worth its time in a hub
+_ENCODER_LEAD = 0.01  # the accuracy that an encoder must gain to be worth its time in a hub
 _WINDOWS_A_PERSON = 60  # a set weighs by its people, unless it has fewer windows than this each
 _TERM_SHRINKAGE = 3e-3
 _CALIBRATION_SHRINKAGE = 1e-4
@@ -96,14 +95,13 @@ class Learner:
         return said
 
     def _merit(self, method: str, rows: Mask) -> float:
-        """The mean AUROC of the data sets, each by its weight."""
+        """Accuracy at a threshold of 0.5, which is how the probabilities are used."""
         odds, scored = self._unseen_odds(method, rows)
         if not self.can_learn(scored):
             return 0.0
-        said = odds @ self._calibration(odds, scored)[0]
-        labels, weights = self.table.labels[scored], self._weights(scored)
-        sets = [self._data_set[scored] == name for name in np.unique(self._data_set[scored])]
-        return float(np.nansum([weights[s].sum() * auroc(labels[s], said[s]) for s in sets]))
+        slopes, bias = self._calibration(odds, scored)
+        right = (odds @ slopes + bias >= 0) == self.table.labels[scored]
+        return float(self._weights(scored) @ right)
 
     def _unseen_odds(self, method: str, rows: Mask) -> tuple[Floats, Mask]:
         """[row, part] from fits without the row's person, and which rows those are."""

@@ -8,14 +8,16 @@ import numpy as np
 
 from physio_stream.models.card import Score
 from physio_stream.signals.stage import Floats
-from physio_training.evaluation.metrics import METRICS, auroc, scores
-from physio_training.stress.learner import PARTS, Learner
+from physio_training.evaluation.metrics import METRICS, auroc, calibration_error, scores
+from physio_training.labels import Labels
+from physio_training.stress.learner import PARTS, STRESSED_SHARE, Learner
 from physio_training.stress.table import Table
 from physio_training.windows import Mask
 
 BY_PERSON = "nested folds by person"
 LEFT_OUT = "this set left out"
 FALLING_BACK = ", falling back to heart or EDA alone"
+_REPEATED_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -74,12 +76,24 @@ def scores_of(table: Table, said: Floats, split: str, rivals: Mapping[str, Float
     windows = replace(table.windows, answered=~np.isnan(said))
     found = scores(windows, table.labels, said, split, tuple(METRICS))
     for index, score in enumerate(found):
+        rows = windows.answered & (windows.data_set == score.data)
+        labels, beside = table.labels[rows], {}
         if score.metric == "AUROC":
-            rows = windows.answered & (windows.data_set == score.data)
-            labels = table.labels[rows]
             quality = [auroc(labels, coverage[rows]) for coverage in table.coverage.values()]
-            beside = {"signal quality alone": max(max(each, 1 - each) for each in quality)}
+            beside["signal quality alone"] = max(max(each, 1 - each) for each in quality)
             beside |= {name: auroc(labels, rival[rows]) for name, rival in rivals.items()}
-            baselines = score.baselines | {name: round(x, 4) for name, x in beside.items()}
-            found[index] = msgspec.structs.replace(score, baselines=baselines)
+        elif score.metric == "calibration error":
+            drawn = _at_assumed_share(labels)
+            error = calibration_error(labels[drawn], said[rows][drawn])
+            beside[f"were {STRESSED_SHARE:.0%} of it stressed"] = error
+        baselines = score.baselines | {name: round(x, 4) for name, x in beside.items()}
+        found[index] = msgspec.structs.replace(score, baselines=baselines)
     return found
+
+
+def _at_assumed_share(labels: Labels) -> Labels:
+    """Rows, repeated so that stress has the share that the probabilities assume."""
+    counts = [round(_REPEATED_ROWS * share) for share in (1 - STRESSED_SHARE, STRESSED_SHARE)]
+    return np.concatenate(
+        [np.resize(np.flatnonzero(labels == label), count) for label, count in enumerate(counts)]
+    )

@@ -11,7 +11,7 @@ _USUAL_RATE, _LOW_RATE = "hr_mean_bpm@50", "hr_mean_bpm@10"
 _SLOWEST_WAKING_BPM = 62.0  # a slower median is taken to have been learnt in sleep
 # A day's heart rate ranges more widely than a laboratory's, so a rise there says less.
 _SEATED_SPREAD = 0.07
-_UNIT_PER_SPREAD = 3.0
+_UNIT_PER_SPREAD = 3.5
 _MOST_WIDENING = 0.32
 
 

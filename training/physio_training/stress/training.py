@@ -23,7 +23,7 @@ from physio_training.job import Job
 from physio_training.network import Trained
 from physio_training.selection.solvers import check_solver
 from physio_training.stress import levels, paper, scoring
-from physio_training.stress.learner import PIRL, SELECTED, STRESSED_SHARE, Learner
+from physio_training.stress.learner import PIRL, SELECTED, STRESSED_SHARE, TOGETHER, Learner
 from physio_training.stress.table import Table, new_table, stress_card
 
 DATA_SETS = tuple(
@@ -36,7 +36,7 @@ _MODELS: dict[str, tuple[tuple[Signal, ...], int]] = {
     "stress-heart": (("beats",), 20),
     "stress-eda": (("eda",), 10),
 }
-_ALTERNATIVES = {SELECTED: "-selected", PIRL: "-pirl"}
+_ALTERNATIVES = {SELECTED: "-selected", PIRL: "-pirl", TOGETHER: "-selected-pirl"}
 _FOLDS = 5
 _LIMITS = (
     "It measures arousal, which excitement, caffeine, heat, illness and standing up raise too.",
@@ -82,12 +82,13 @@ def _train_on(table: Table, job: Job) -> Iterator[Trained]:
             together = scoring.falling_back(list(said.values()))
             scores += scoring.all_scores(table, together, scoring.FALLING_BACK)
         yield _trained(name, _MODELS[name][1], defaults[name], learner, scores)
+    # The other methods ship once, for the most signals, below every default.
+    for name, learner in list(learners.items())[:1]:
         for method, suffix in _ALTERNATIVES.items():
             if method != defaults[name]:
-                scores = scoring.scores_of(
-                    table, said[name].by_method[method], scoring.BY_PERSON, {}
-                )
-                yield _trained(name + suffix, len(learner.signals), method, learner, scores)
+                by_method = said[name].by_method[method]
+                scores = scoring.scores_of(table, by_method, scoring.BY_PERSON, {})
+                yield _trained(name + suffix, 1, method, learner, scores)
 
 
 def _trained(
