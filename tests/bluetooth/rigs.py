@@ -1,6 +1,7 @@
 """Two ways to run the hub's side of a fake sensor: over the bus, and in simulated time."""
 
 import asyncio
+import logging
 import threading
 import time
 from dataclasses import replace
@@ -9,9 +10,11 @@ import numpy as np
 
 from physio_stream.sources.bluetooth.device import known_devices
 from physio_stream.sources.bluetooth.feed import Feed
+from physio_stream.sources.bluetooth.link import PACKET_LOG
 from physio_stream.sources.bluetooth.settings import Choice, Settings, parse_choices
 from physio_stream.sources.bluetooth.source import BluetoothSource
 from physio_stream.sources.bluetooth.status import Status
+from tests.bluetooth.fake_sensors import HEART_RATE, PMD_DATA
 
 PATIENCE_S = 60  # only a failing test waits this long
 START_S = 1_798_848_000.0
@@ -73,8 +76,18 @@ class InStep(OverBus):
 
     def __init__(self, sensor):
         self.sensor, self.now_s = sensor, START_S
-        self._clock_read = threading.Event()
-        super().__init__(f"{sensor.name}=ana", now_s=self._read_clock, tend_s=1.0)
+        self._arrived = threading.Event()
+        super().__init__(f"{sensor.name}=ana", now_s=lambda: self.now_s, tend_s=1.0)
+
+    def __enter__(self):
+        PACKET_LOG.setLevel(logging.DEBUG)
+        PACKET_LOG.addFilter(self._see)
+        return super().__enter__()
+
+    def __exit__(self, *_):
+        super().__exit__()
+        PACKET_LOG.removeFilter(self._see)
+        PACKET_LOG.setLevel(logging.NOTSET)
 
     def connect(self):
         self.sensor.in_range = True
@@ -87,14 +100,14 @@ class InStep(OverBus):
         self.sensor.streaming.clear()
 
     def send(self, notify, *arguments):
-        self._clock_read.clear()
+        self._arrived.clear()
         notify(*arguments)
-        assert not self.sensor.connected or self._clock_read.wait(PATIENCE_S)
+        assert not self.sensor.connected or self._arrived.wait(PATIENCE_S)
 
-    def _read_clock(self):
-        now_s = self.now_s
-        self._clock_read.set()
-        return now_s
+    def _see(self, record):
+        if HEART_RATE in record.args or PMD_DATA in record.args:
+            self._arrived.set()
+        return False
 
 
 class Wired(Collector):

@@ -54,11 +54,11 @@ class BleakLink:
     async def read(self, uuid: str) -> bytes:
         async with self._call(self._settings.call_s):
             data = bytes(await self._client.read_gatt_char(uuid))
-        self._record("read", uuid, data)
+        self._record("read", uuid, data, self._settings.now_s())
         return data
 
     async def write(self, uuid: str, data: bytes) -> None:
-        self._record("write", uuid, data)
+        self._record("write", uuid, data, self._settings.now_s())
         async with self._call(self._settings.call_s):
             await self._client.write_gatt_char(uuid, data, response=True)
 
@@ -75,19 +75,18 @@ class BleakLink:
             await self._client.pair()
 
     def _notified(self, uuid: str, handler: Handler, data: bytes) -> None:
-        self.heard_s = time.monotonic()
-        self._record("notify", uuid, data)
+        self.heard_s, arrival_s = time.monotonic(), self._settings.now_s()
+        self._record("notify", uuid, data, arrival_s)
         try:
-            handler(data, self._settings.now_s())
+            handler(data, arrival_s)
         except FrameError as error:
             self._unreadable += 1
             if math.log10(self._unreadable).is_integer():
                 _log.warning("%s: %s; frames skipped: %d", self._name, error, self._unreadable)
 
-    def _record(self, action: str, uuid: str, data: bytes) -> None:
+    def _record(self, action: str, uuid: str, data: bytes, at_s: float) -> None:
         if PACKET_LOG.isEnabledFor(logging.DEBUG):
-            now_s = self._settings.now_s()
-            PACKET_LOG.debug("%.3f\t%s\t%s\t%s\t%s", now_s, self._name, action, uuid, data.hex())
+            PACKET_LOG.debug("%.6f\t%s\t%s\t%s\t%s", at_s, self._name, action, uuid, data.hex())
 
     @asynccontextmanager
     async def _call(self, timeout_s: float) -> AsyncIterator[None]:
