@@ -5,7 +5,10 @@ import numpy as np
 from physio_stream.analysis import estimates
 from physio_stream.engine import Engine
 from physio_stream.engine.predictions import BY_NIGHT
+from physio_stream.engine.sleep.diary import Diary
+from physio_stream.engine.sleep.reader import Reader
 from physio_stream.errors import ModelError
+from physio_stream.features.pages import FROM_RATES, HEADER, SLOTS, SOURCE
 from physio_stream.models.model import OnnxModel
 from physio_stream.sources import simulator
 from physio_stream.sources.files import Recording, Track
@@ -31,18 +34,30 @@ def check_agreement(model: OnnxModel, trained: Trained) -> None:
 def check_in_engine(model: OnnxModel) -> None:
     """A hub with this model alone answers for a simulated wearer who has every signal."""
     card = model.card
-    seconds = card.warm_up_s + 3 * card.window_s + 300.0
+    if card.task == "night":
+        _check_detector(model)
+        return
+    seconds = card.warm_up_s + 3 * card.window_s + (900.0 if card.hindsight else 300.0)
     skin = simulator.eda(np.arange(10, seconds, 30.0), seconds, 4)
     tracks = [
         *simulator.chest_strap(seconds).tracks,
+        Track("hr", np.full(round(seconds), 70, np.float32), 1),
         Track("eda", skin, 4),
         Track("eda_foot", skin, 4),
     ]
-    engine = Engine("night" if card.task in BY_NIGHT else "day", [card.task], [model])
-    found = [
-        each for each in estimates(Recording(tracks), engine, "check") if each.kind == card.task
-    ]
-    reasons = {each.reason for each in found}
+    kind = "night" if card.hindsight else card.task
+    engine = Engine("night" if card.task in (*BY_NIGHT, "sleep") else "day", [kind], [model])
+    found = [each for each in estimates(Recording(tracks), engine, "check") if each.kind == kind]
+    reasons = {each.reason or (None if each.model else "no stages") for each in found}
     if None not in reasons or "model_error" in reasons:
         said = ", ".join(sorted(filter(None, reasons)))
         raise ModelError(f"{card.name} is not exported: in the engine it gives {said}")
+
+
+def _check_detector(model: OnnxModel) -> None:
+    """No made-up wearer is sure to be called asleep, so a detector need only judge one."""
+    page = np.full(HEADER + SLOTS, 1000, np.int16)
+    page[:HEADER], page[SOURCE] = 0, FROM_RATES
+    diary = Diary(0, enumerate([page] * 20))
+    if not np.isfinite(Reader(model).predict(diary.table(0, 20), np.arange(20))).all():
+        raise ModelError(f"{model.card.name} is not exported: in the engine it gives model_error")

@@ -43,6 +43,7 @@ class Hub:
             opened.callback(close_socket, self._output.socket, _FAREWELL_S)
             self._store = Store(data_dir)
             opened.callback(self._store.close)
+            engine.use_memory(self._store, time.time())
             self._opened = opened.pop_all()
         self.input_address = address_of(self._input.socket)
         self.output_address = address_of(self._output.socket)
@@ -52,7 +53,9 @@ class Hub:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._opened.close()
+        with self._opened:
+            self._engine.save()
+            self._store.add([], [])
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no wearer's first packet stalls the others."""
@@ -60,8 +63,11 @@ class Hub:
         slow.daemon = True
         slow.start()
         seconds = 200.0
-        for kind in (simulator.chest_strap, simulator.wristband, simulator.sleeper):
-            self._rehearse(kind(seconds), "night" if kind is simulator.sleeper else "day")
+        self._rehearse(simulator.chest_strap(seconds), "day")
+        self._rehearse(simulator.wristband(seconds), "day")
+        # Long enough for the night detector to be asked, and for a night to be scored.
+        self._rehearse(simulator.sleeper(2 * seconds), "auto")
+        self._rehearse(simulator.sleeper(4 * seconds), "night")
         slow.cancel()
         # The collector would otherwise walk numba's many objects again and again.
         gc.collect()
@@ -96,7 +102,8 @@ class Hub:
         if abs(now_s - self._expired_s) > _EXPIRE_EVERY_S:
             engine.expire(now_s)
             self._expired_s = now_s
-        if estimates := engine.collect():
-            messages = list(map(wire.encode_estimate, estimates))
-            self._store.add(estimates, messages)
+        estimates = engine.collect()
+        messages = list(map(wire.encode_estimate, estimates))
+        self._store.add(estimates, messages)
+        if estimates:
             self._output.publish(estimates, messages)

@@ -20,7 +20,7 @@ SAMPLE_BYTES = 4
 
 Mode: TypeAlias = Literal["auto", "day", "night"]
 MODES: tuple[Mode, ...] = get_args(Mode)
-KINDS = ("heart", "beat", "stress", "apnea", "notice")
+KINDS = ("heart", "beat", "stress", "apnea", "sleep", "night", "notice")
 
 
 class SignalSpec(NamedTuple):
@@ -94,6 +94,7 @@ class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
     quality: float | None = None
     source: str | None = None
     model: str | None = None
+    course: dict[str, Any] | None = None  # of a night: its stages and apnea minutes
 
 
 class _JsonPacket(Packet):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from physio_stream.errors import PhysioError
+from physio_stream.sources.files import Hints
 from physio_training.datasets.library import Library
 from physio_training.datasets.own import read_table
 from physio_training.datasets.session import DataError
@@ -13,7 +14,7 @@ from physio_training.job import Job
 from physio_training.loop import Machine, choose_device
 
 # Each module has `train(job)`, which yields a `Trained` for each model that the data allows.
-TASKS = {"apnea": "apnea.training", "stress": "stress.training"}
+TASKS = {"apnea": "apnea.training", "stress": "stress.training", "sleep": "sleep.training"}
 # Each module has `run(job, out, repeats)`, which writes report.md and its plots into `out`.
 STUDIES = {"pirl": "pirl.study", "selection": "selection.study"}
 PRESETS = ("compact", "paper")
@@ -27,6 +28,7 @@ def new_job(
     device: str = "auto",
     preset: str = "compact",
     table: Path | None = None,
+    hints: Hints | None = None,
     download: bool = True,
     effort: float = 1.0,
     solver: str = "local",
@@ -35,7 +37,7 @@ def new_job(
     if not 0 < effort <= 100:
         raise PhysioError(f"--effort is above 0 and at most 100, not {effort:g}")
     machine = Machine(choose_device(device), runs / "checkpoints", compile=preset == "paper")
-    own = read_table(table) if table else ()
+    own = read_table(table, hints or Hints()) if table else ()
     return Job(Library(data, runs / "data", download), machine, runs, preset, own, effort, solver)
 
 

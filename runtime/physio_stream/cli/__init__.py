@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from physio_stream.cli import bluetooth, files, live, models, training
+from physio_stream.cli import bluetooth, files, live, models, night, training
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -25,6 +25,7 @@ for _command in (
     live.watch,
     files.analyze,
     files.beats,
+    night.night,
     models.models,
     training.train,
     training.study,

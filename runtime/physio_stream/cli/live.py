@@ -27,12 +27,7 @@ def serve(
     ble: options.Ble = None,
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
-    data_dir: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Where estimates are kept; by default, with your app data."
-        ),
-    ] = None,
+    data_dir: options.DataDir = None,
     models: options.Models = None,
     mode: options.Mode = ModeName.auto,
     only: options.Only = None,
@@ -41,9 +36,7 @@ def serve(
     config: options.Config = None,
 ) -> None:
     """Take live signals, and publish and store estimates."""
-    from platformdirs import user_data_path
-
-    folder = (data_dir or user_data_path("physio-stream")).expanduser()
+    folder = options.data_folder(data_dir)
     choices = parse_choices(ble or ())
     with (
         _hub(input_address, output_address, folder, models, mode, only) as (hub, stop),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from physio_stream.cli import options
-from physio_stream.models.card import FeatureInput, Score, SeriesInput
+from physio_stream.models.card import DiaryInput, Input, Score, SeriesInput
 
 if TYPE_CHECKING:
     from physio_stream.models.model import OnnxModel
@@ -35,7 +35,7 @@ def models(json: options.Json = False, models: options.Models = None) -> None:
 
 def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:
     card = model.card
-    yield "needs", " and ".join(card.signals)
+    yield "needs", (" or " if card.task in ("sleep", "night") else " and ").join(card.signals)
     yield "gives", f"{' / '.join(card.labels)} for {card.window_s} s"
     groups = {
         "inputs": [_input_in_words(spec) for spec in card.inputs],
@@ -43,6 +43,7 @@ def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:
         "calibration": [card.calibration],
         "data": [f"{credit.name} ({credit.licence}): {credit.citation}" for credit in card.data],
         "scores": [_score_in_words(score) for score in card.scores],
+        "rough": [", ".join(card.rough)],
         "limits": list(card.limits),
     }
     for label, texts in groups.items():
@@ -50,7 +51,10 @@ def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:
             yield "" if index else label, text
 
 
-def _input_in_words(spec: FeatureInput | SeriesInput) -> str:
+def _input_in_words(spec: Input) -> str:
+    if isinstance(spec, DiaryInput):
+        first, last = min(span[0] for span in spec.spans), max(span[1] for span in spec.spans)
+        return f"over 30 s epochs from {first} to {last:+}: {', '.join(spec.summaries)}"
     if isinstance(spec, SeriesInput):
         return f"{spec.window_s} s of {spec.signal} at {spec.rate_hz:g} Hz"
     return f"over {spec.window_s} s: {', '.join(spec.features)}"

@@ -32,6 +32,12 @@ def stop_on_signal() -> threading.Event:
     return stop
 
 
+def data_folder(data_dir: Path | None) -> Path:
+    from platformdirs import user_data_path
+
+    return (data_dir or user_data_path("physio-stream")).expanduser()
+
+
 def _load_config(context: typer.Context, path: Path | None) -> None:
     """Make a TOML file's settings the defaults of the command's options of the same names."""
     if path is None:
@@ -52,10 +58,14 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
         context.default_map[name] = texts if name in repeatable else ",".join(texts)
 
 
-Mode = Annotated[ModeName, typer.Option(help="Stress by day, apnea by night; auto means day.")]
+Mode = Annotated[ModeName, typer.Option(help="Stress by day, sleep by night; auto finds which.")]
 Only = Annotated[
     str | None,
-    typer.Option(metavar="KIND,KIND", help="Compute only these: heart,beat,stress,apnea."),
+    typer.Option(metavar="KIND,KIND", help="Any of heart,beat,stress,apnea,sleep,night."),
+]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where estimates are kept; by default, with your app data."),
 ]
 Models = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Models that outrank the shipped ones.")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from physio_stream import wire
+from physio_stream.engine.memory import Memory
 from physio_stream.engine.outlet import Outlet
-from physio_stream.engine.predictions import PERIODS_S
-from physio_stream.engine.setup import Setup
+from physio_stream.engine.setup import MODEL_KINDS, Setup
 from physio_stream.engine.wearer import Wearer
 from physio_stream.errors import PacketError, PhysioError
 from physio_stream.models.model import Model, load_models
@@ -40,7 +40,7 @@ class Engine:
         if mode not in wire.MODES:
             raise PhysioError(f"unknown mode {mode!r}; use one of {', '.join(wire.MODES)}")
         if models is None or isinstance(models, Path | str):
-            models = load_models(models) if kinds & PERIODS_S.keys() else []
+            models = load_models(models) if kinds & MODEL_KINDS else []
         self.kinds = kinds
         self.models: Sequence[Model] = models
         self._mode = mode
@@ -91,17 +91,33 @@ class Engine:
             self._wearers[wearer].want_beats(wanted)
 
     def expire(self, now_s: float) -> None:
-        """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago."""
+        """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago, and
+        end the nights of those who have been silent for long."""
         for wearer in self._wearers.values():
-            if wearer.heard_s is None:
-                continue
-            if now_s < wearer.heard_s:  # the wall clock was set back
-                wearer.heard_s = now_s
-            elif now_s - wearer.heard_s >= SILENCE_S:
-                try:
+            try:
+                if wearer.heard_s is None:
+                    if wearer.silent_s is not None:
+                        wearer.stay_silent(now_s - wearer.silent_s)
+                elif now_s < wearer.heard_s:  # the wall clock was set back
+                    wearer.heard_s = now_s
+                elif now_s - wearer.heard_s >= SILENCE_S:
                     wearer.fall_silent()
-                except Exception:
-                    _start_afresh(wearer, now_s)
+            except Exception:
+                _start_afresh(wearer, now_s)
+
+    def use_memory(self, memory: Memory, now_s: float | None = None) -> None:
+        """Before the first packet: keep wearers in `memory`, and take each up from it again.
+
+        Those with an open night are taken up at once, as silent since `now_s`.
+        """
+        self._setup.memory = memory
+        for name in memory.wearers_in_bed():
+            self._admit(name).silent_s = now_s
+
+    def save(self) -> None:
+        """Give the memory every profile as it is now. Open nights stay open."""
+        for wearer in self._wearers.values():
+            wearer.save()
 
     def _admit(self, name: str) -> Wearer:
         wire.check_wearer(name)

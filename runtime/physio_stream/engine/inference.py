@@ -42,6 +42,9 @@ def _run_batch(model: Model, windows: list[tuple[Estimate, list[Samples]]]) -> N
     for (estimate, _), row in zip(windows, rows, strict=True):
         if not (min(row) >= 0 and abs(sum(row) - 1) < 1e-3):
             withdraw(estimate, "model_error")
+        elif model.card.task == "sleep":
+            stage = labels[row.index(max(row))]
+            estimate.values = {"stage": stage, "levels": dict(zip(labels, row, strict=True))}
         elif len(labels) == 2:
             estimate.values = {"probability": row[1]}
         else:

@@ -14,7 +14,7 @@ from physio_stream.features.baseline import Baseline, gather
 from physio_stream.features.catalog import FEATURES, FeatureGroup
 from physio_stream.features.heart import judge_beats
 from physio_stream.features.series import series
-from physio_stream.models.card import Card, FeatureInput, SeriesInput
+from physio_stream.models.card import Card, DiaryInput, FeatureInput, SeriesInput
 from physio_stream.models.model import Model
 from physio_stream.signals import intervals, reported, skin, trace
 from physio_stream.signals.stage import Floats, Samples, window_of
@@ -55,19 +55,22 @@ class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.card: Card = model.card
+        self.specs = [spec for spec in self.card.inputs if not isinstance(spec, DiaryInput)]
+        if len(self.specs) < len(self.card.inputs):
+            raise ModelError(f"model {model.id} reads the diary, as only sleep and night models do")
         self.picks = {
             spec.name: self._picks(spec)
-            for spec in self.card.inputs
+            for spec in self.specs
             if isinstance(spec, FeatureInput)
         }
-        self.history_s = max(self.card.window_s, *(spec.window_s for spec in self.card.inputs))
+        self.history_s = max(self.card.window_s, *(spec.window_s for spec in self.specs))
         self.baselined = {
             (group, spec.window_s)
-            for spec in self.card.inputs
+            for spec in self.specs
             for group, picks in self.picks.get(spec.name, {}).items()
             if (picks[:, 2] >= 0).any()
         }
-        read = {spec.signal for spec in self.card.inputs if isinstance(spec, SeriesInput)}
+        read = {spec.signal for spec in self.specs if isinstance(spec, SeriesInput)}
         if "hr" in read:
             raise ModelError(f"model {model.id} reads hr as a series; only its features are given")
         groups = [group for picks in self.picks.values() for group in picks]
@@ -167,7 +170,7 @@ class Window:
     def inputs(self, plan: Plan) -> list[Samples]:
         end_s = self._end_s + plan.card.lookahead_s
         inputs = []
-        for spec in plan.card.inputs:
+        for spec in plan.specs:
             if isinstance(spec, SeriesInput):
                 inputs.append(self._series(spec, end_s))
                 continue

@@ -40,8 +40,7 @@ class ModelSchedule(Schedule):
         self._recovered_s = -math.inf
 
     def is_on(self, end_s: float) -> bool:
-        is_night = self._profile.mode_at(self._outlet.origin_s + end_s) == "night"
-        return is_night == self._task.by_night
+        return self._profile.is_night(self._outlet.origin_s + end_s) == self._task.by_night
 
     def estimate(self, end_s: float) -> None:
         making = self._sensors.making

@@ -1,15 +1,18 @@
-"""What is kept of a wearer from one run to the next: the mode, and the stress baselines."""
+"""What is kept of a wearer from one run to the next: the mode, baselines and the night."""
 
 import math
 from bisect import bisect_left, insort
+from copy import copy
 from operator import itemgetter
 
 import msgspec
 
 from physio_stream.engine.inputs import Baselines
+from physio_stream.engine.sleep.state import LastNight, NightState
 from physio_stream.errors import PhysioError
 from physio_stream.features.baseline import Baseline, Centres
 from physio_stream.features.catalog import FEATURES
+from physio_stream.features.pages import EPOCH_S
 from physio_stream.wire import Mode
 
 SNAPSHOT_VERSION = 1
@@ -33,13 +36,22 @@ class SavedProfile(msgspec.Struct, frozen=True):
     frozen: bool
     orders: tuple[tuple[float, str], ...]
     baselines: tuple[SavedBaseline, ...]
+    # A field that is added needs a default, so that older snapshots still load.
+    night: NightState = msgspec.field(default_factory=NightState)
+    last_night: LastNight | None = None
 
 
 class Profile:
-    """Changes carry Unix times, and hold for the windows that end after them."""
+    """Changes carry Unix times, and hold for the windows that end after them.
+
+    Whoever changes what must survive a crash sets `has_news`, and the profile is then saved.
+    """
 
     def __init__(self, mode: Mode) -> None:
         self.baselines: Baselines = {}
+        self.night = NightState()
+        self.last_night: LastNight | None = None
+        self.has_news = False
         self._modes: list[tuple[float, Mode]] = [(-math.inf, mode)]
         self._baseline_orders: list[tuple[float, str]] = []
         self._frozen = self._has_own_mode = False
@@ -54,7 +66,10 @@ class Profile:
         )
         mode = self._modes[-1][1] if self._has_own_mode else None
         orders = tuple(self._baseline_orders)
-        return SavedProfile(SNAPSHOT_VERSION, mode, self._frozen, orders, baselines)
+        night = copy(self.night)
+        return SavedProfile(
+            SNAPSHOT_VERSION, mode, self._frozen, orders, baselines, night, self.last_night
+        )
 
     def restore(self, saved: SavedProfile) -> None:
         """Take up a snapshot before the first packet. Features no longer known are passed over."""
@@ -66,6 +81,7 @@ class Profile:
         if saved.mode is not None:
             self._modes, self._has_own_mode = [(-math.inf, saved.mode)], True
         self._frozen, self._baseline_orders = saved.frozen, list(saved.orders)
+        self.night, self.last_night = copy(saved.night), saved.last_night
         self.baselines.clear()
         for each in saved.baselines:
             if each.feature in FEATURES:
@@ -76,6 +92,13 @@ class Profile:
 
     def mode_at(self, time_s: float) -> Mode:
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]
+
+    def is_night(self, end_s: float) -> bool:
+        """For a window that ends then, at most a few minutes ago."""
+        mode = self.mode_at(end_s)
+        if mode == "auto":
+            return self.night.is_night == (end_s > EPOCH_S * self.night.changed)
+        return mode == "night"
 
     def set_mode(self, mode: Mode, time_s: float) -> bool:
         """Return whether that is a change."""
@@ -100,6 +123,11 @@ class Profile:
                 self.baselines.clear()
             self._frozen = order == "freeze"
         return not self._frozen and start_s >= self._learns_from_s
+
+    def begin(self, time_s: float) -> None:
+        """Start a run at `time_s`."""
+        if self.last_night is not None and self.last_night.end_s is None:
+            self.last_night = msgspec.structs.replace(self.last_night, end_s=time_s)
 
     def settle(self, time_s: float) -> None:
         """End a run at `time_s`: what held then holds on, whatever the next run's clock says."""

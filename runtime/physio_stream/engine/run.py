@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from physio_stream.engine.archive import Archive
 from physio_stream.engine.heart import BeatFeed, HeartSchedule
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.predictions import ModelSchedule
@@ -15,15 +16,30 @@ from physio_stream.engine.profile import Profile
 from physio_stream.engine.schedule import LOOKAHEAD_S, TICK_S, Schedule
 from physio_stream.engine.sensors import Sensors
 from physio_stream.engine.setup import Setup
+from physio_stream.engine.sleep.keeper import NightKeeper
+from physio_stream.engine.sleep.live import SleepSchedule, read_page
 from physio_stream.engine.streams import Stream
 from physio_stream.features.heart import VARIABILITY_WINDOW_S, judge_beats
+from physio_stream.features.pages import EPOCH_S
 
 SKEW_S = 10.0  # how far one signal may run ahead of another
 _QUIET_S = 2 * VARIABILITY_WINDOW_S  # after this long without samples, no window has any
 
 
 class Run:
-    def __init__(self, setup: Setup, outlet: Outlet, profile: Profile, first_unix_s: float) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        outlet: Outlet,
+        profile: Profile,
+        keeper: NightKeeper | None,
+        archive: Archive | None,
+        first_unix_s: float,
+    ) -> None:
+        profile.begin(first_unix_s)
+        self._keeper = keeper
+        self._archive = archive if keeper or setup.tasks else None
+        self._written_s = -math.inf
         self.origin_s = outlet.origin_s = first_unix_s // 60 * 60
         self.sensors = Sensors()
         self.beat_feed: BeatFeed | None = None
@@ -33,6 +49,11 @@ class Run:
             ModelSchedule(task, self.sensors, outlet, profile, setup.batches)
             for task in setup.tasks
         ]
+        stagers = setup.night_models.live_stagers if setup.night_models else []
+        if keeper and stagers and "sleep" in setup.kinds:
+            self._schedules.append(
+                SleepSchedule(stagers, keeper, self.sensors, outlet, profile, setup.batches)
+            )
         if "heart" in setup.kinds:
             self._schedules.insert(0, HeartSchedule(self.sensors, outlet))
         self._first_s = first_unix_s - self.origin_s
@@ -65,8 +86,16 @@ class Run:
         for stream in self.sensors.streams.values():
             stream.advance()
         for schedule in self._schedules:
-            if schedule.next_end_s <= latest_s:
+            while schedule.next_end_s <= latest_s:
                 self._close(schedule)
+
+    def write_complete(self) -> None:
+        """Write the diary's epoch that has ended, without waiting for what would follow it."""
+        end_s = (self._outlet.latest_s + 1e-6) // EPOCH_S * EPOCH_S
+        if end_s >= self._tick_s:
+            for stream in self.sensors.streams.values():
+                stream.advance()
+            self._end_epoch(end_s)
 
     def finish(self) -> None:
         for stream in self.sensors.streams.values():
@@ -99,6 +128,8 @@ class Run:
         if self.beat_feed:
             self.beat_feed.publish(tick_s + LOOKAHEAD_S)
             self.beat_feed.choose_source(tick_s)
+        if tick_s % EPOCH_S == 0:
+            self._end_epoch(tick_s)
         for schedule in self._schedules:
             if schedule.next_end_s + schedule.delay_s <= tick_s:
                 self._close(schedule)
@@ -106,6 +137,19 @@ class Run:
         self.due_s += TICK_S
         if quiet:
             self._skip_gap(tick_s)
+
+    def _end_epoch(self, end_s: float) -> None:
+        if self._keeper and self.sensors.of_heart and end_s > self._written_s:
+            self._written_s = end_s
+            epoch, page = (
+                round((self.origin_s + end_s) / EPOCH_S) - 1,
+                read_page(self.sensors, end_s),
+            )
+            self._keeper.write(epoch, page, self.sensors.is_off())
+            if self._archive:
+                self._archive.keep_page(epoch, page)
+        if self._archive:
+            self._archive.save_if_due(self.origin_s + end_s)
 
     def _start_after(self, time_s: float) -> None:
         self._tick_s = (time_s // TICK_S + 1) * TICK_S

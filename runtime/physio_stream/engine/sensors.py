@@ -27,6 +27,10 @@ class Sensors:
             for product in each.logs:
                 self.making.setdefault(product, []).append(each)
 
+    def is_off(self) -> bool:
+        """Whether every heart sensor says that it is off the skin."""
+        return all(stream.sensor_fault for stream in self.of_heart) and bool(self.of_heart)
+
     def motion(self, start_s: float, end_s: float, device: str = "") -> Rows:
         """The motion log of `device` if it has one for this span, or else of another device."""
         streams = [s for s in self.making.get("motion", ()) if s.present_s(start_s, end_s)]

@@ -4,11 +4,17 @@ from collections.abc import Iterable, Sequence
 
 from physio_stream.engine.inference import Batches
 from physio_stream.engine.inputs import Plan
+from physio_stream.engine.memory import Memory
 from physio_stream.engine.predictions import BY_NIGHT, PERIODS_S, Task
 from physio_stream.engine.products import Product
+from physio_stream.engine.sleep.live import DELAY_S
+from physio_stream.engine.sleep.models import NightModels
 from physio_stream.features.heart import VARIABILITY_WINDOW_S
+from physio_stream.features.pages import EPOCH_S
 from physio_stream.models.model import Model
 
+MODEL_KINDS = frozenset({*PERIODS_S, "sleep", "night"})
+SCORES_NIGHTS = frozenset({"night", "mood"})
 _HEART_PRODUCTS: set[Product] = {"beats", "pulse_wave", "rates", "breaths", "motion"}
 _SPARE_HISTORY_S = 30
 
@@ -17,6 +23,7 @@ class Setup:
     def __init__(self, kinds: Iterable[str], models: Sequence[Model]) -> None:
         self.kinds = frozenset(kinds)
         self.batches = Batches()
+        self.memory: Memory | None = None
         self.tasks = []
         self.products: set[Product] = set()
         self.history_s = VARIABILITY_WINDOW_S
@@ -29,6 +36,13 @@ class Setup:
                 self.products.update(["motion"], *(plan.products for plan in plans))
                 delay_s = max(plan.card.lookahead_s for plan in plans)
                 self.history_s = max(self.history_s, *(p.history_s + delay_s for p in plans))
+        # None when nothing depends on the night, and then no diary is kept.
+        self.night_models: NightModels | None = None
+        night_models = NightModels(models)
+        if self.kinds & {"sleep", *SCORES_NIGHTS} or (self.tasks and night_models.live_detector):
+            self.night_models = night_models
+            self.products.update(["beats", "rates", "motion"])
+            self.history_s = max(self.history_s, EPOCH_S + DELAY_S)
         self.history_s += _SPARE_HISTORY_S
 
 

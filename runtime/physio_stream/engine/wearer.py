@@ -6,16 +6,20 @@ from typing import Literal, TypeVar
 import msgspec
 
 from physio_stream import wire
+from physio_stream.engine.archive import Archive
 from physio_stream.engine.devices import Devices
 from physio_stream.engine.heart import BeatFeed
 from physio_stream.engine.jumps import JUMP_S, Stray, Strays
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
 from physio_stream.engine.run import Run
-from physio_stream.engine.setup import Setup
+from physio_stream.engine.setup import SCORES_NIGHTS, Setup
+from physio_stream.engine.sleep.keeper import OFF_PATIENCE, PATIENCE, NightKeeper
+from physio_stream.engine.sleep.supplied import checked_measures, supplied_night
 from physio_stream.engine.stream_kinds import open_stream
 from physio_stream.engine.streams import Stream
 from physio_stream.errors import PacketError
+from physio_stream.features.pages import EPOCH_S
 
 MAX_STREAMS = 32
 _RATE_TOLERANCE = 0.01  # senders that measure their rate report it a little differently each time
@@ -29,11 +33,19 @@ class Wearer:
     def __init__(self, setup: Setup, outlet: Outlet, mode: wire.Mode) -> None:
         self.outlet = outlet
         self.heard_s: float | None = None  # when samples last arrived, until silence is reported
+        self.silent_s: float | None = None  # and from then on, while a night is open
         self._setup, self._profile = setup, Profile(mode)
         self._run: Run | None = None
         self._streams = _NO_STREAMS
         self._devices, self._strays = Devices(outlet), Strays(outlet)
         self._wants_beats = False
+        self._keeper = self._archive = None
+        if setup.night_models is not None:
+            scores, publishes = bool(setup.kinds & SCORES_NIGHTS), "night" in setup.kinds
+            self._keeper = NightKeeper(setup.night_models, self._profile, outlet, scores, publishes)
+        if setup.memory is not None:
+            self._archive = Archive(setup.memory, self._profile, outlet)
+            self._archive.restore(self._keeper)
 
     def take_samples(self, packet: wire.Packet, arrival_s: float | None) -> None:
         values, stamp_s = packet.values, packet.t
@@ -75,6 +87,7 @@ class Wearer:
             mode: wire.Mode = _value(packet, wire.Mode, "auto, day or night")
             if self._profile.set_mode(mode, time_s):
                 self.outlet.announce("mode", f"the mode is now {mode}", shown_s)
+                self._obey(mode, time_s)
         elif packet.event == "end":
             self.end()
         elif packet.event == "sensor":
@@ -86,12 +99,20 @@ class Wearer:
         elif packet.event == "baseline":
             orders = Literal["reset", "freeze", "follow"]
             self._profile.order_baseline(_value(packet, orders, "reset, freeze or follow"), time_s)
+        elif packet.event == "night":
+            self._take_night(checked_measures(packet.value), time_s, shown_s)
         else:
             raise PacketError(
                 "bad_event",
                 f"unknown event {str(packet.event)[:80]!r}; "
-                "use mode, end, sensor, marker or baseline",
+                "use mode, end, sensor, marker, baseline or night",
             )
+        if packet.event not in ("sensor", "marker"):
+            self.save()
+
+    def save(self) -> None:
+        if self._archive is not None:
+            self._archive.save()
 
     def want_beats(self, wanted: bool) -> None:
         self._wants_beats = wanted and "beat" in self._setup.kinds
@@ -101,20 +122,51 @@ class Wearer:
             run.beat_feed = feed if self._wants_beats else None
 
     def fall_silent(self) -> None:
-        self.heard_s = None
+        silent_s, self.heard_s = self.heard_s, None
         if self._run is not None:
             self._run.fall_silent()
+        self.silent_s = silent_s if self._profile.night.is_open else None
+
+    def stay_silent(self, silence_s: float) -> None:
+        """End the open night after a long silence, or a shorter one with the sensor off."""
+        is_off = self._run is not None and self._run.sensors.is_off()
+        if silence_s >= EPOCH_S * (OFF_PATIENCE if is_off else PATIENCE):
+            self.silent_s = None
+            if self._keeper is not None and self._profile.night.is_open:
+                self._keeper.close()
+                self.save()
 
     def end(self) -> None:
         self._strays.drop()
         if self._run is not None:
             self._run.finish()
+        if self._keeper is not None:
+            self._keeper.finish()
+        if self._run is not None:
             self.abandon_run()
 
     def abandon_run(self) -> None:
         self._profile.settle(self.outlet.origin_s + self.outlet.latest_s)
-        self._run, self._streams, self.heard_s = None, _NO_STREAMS, None
+        self._run, self._streams = None, _NO_STREAMS
+        self.heard_s = self.silent_s = None
         self.outlet.renew()
+
+    def _obey(self, mode: wire.Mode, time_s: float) -> None:
+        """A mode that holds already ends its night now; a later one, when the samples reach it."""
+        run, keeper = self._run, self._keeper
+        if keeper is None or not self._profile.night.is_open:
+            return
+        if run is None:
+            keeper.obey(mode)
+        elif time_s <= run.origin_s + self.outlet.latest_s:
+            run.write_complete()
+            keeper.obey(mode)
+
+    def _take_night(self, measures: dict[str, float], time_s: float, shown_s: float) -> None:
+        known = self._profile.last_night
+        at_s = time_s if time_s > -math.inf else None
+        self._profile.last_night = supplied_night(measures, at_s, known)
+        self.outlet.announce("night", f"took last night's {', '.join(measures)}", shown_s)
 
     def _take_unusual(
         self, packet: wire.Packet, data: bytes, arrival_s: float | None
@@ -150,7 +202,9 @@ class Wearer:
         self, stream: Stream, data: bytes, start_s: float, by_arrival: bool, stamp_s: float
     ) -> None:
         if self._run is None:
-            self._run = Run(self._setup, self.outlet, self._profile, stamp_s)
+            self._run = Run(
+                self._setup, self.outlet, self._profile, self._keeper, self._archive, stamp_s
+            )
             self._streams = self._run.sensors.streams
             self.want_beats(self._wants_beats)
         if self._streams.get((stream.device, stream.signal)) is not stream:

@@ -8,7 +8,7 @@ FORMAT_VERSION = 1
 METADATA_KEY = "physio_stream"
 OUTPUT_NAME = "probabilities"
 
-Task = Literal["stress", "apnea"]
+Task = Literal["stress", "apnea", "sleep", "night"]
 # "beats" stands for whichever of ecg, rr and ppg works best; "ecg" is the wave itself.
 Signal = Literal["beats", "ecg", "hr", "eda", "eda_foot", "resp"]
 _Window = Annotated[int, msgspec.Meta(ge=1, le=3600)]
@@ -24,6 +24,10 @@ class FeatureInput(msgspec.Struct, tag="features", frozen=True):
     window_s: _Window
     features: tuple[str, ...]
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.features),)
+
 
 class SeriesInput(msgspec.Struct, tag="series", frozen=True):
     """Float32 [batch, 2, step]: a signal on an even grid, and 1 where it was measured, else 0."""
@@ -36,6 +40,40 @@ class SeriesInput(msgspec.Struct, tag="series", frozen=True):
     @property
     def steps(self) -> int:
         return round(self.window_s * self.rate_hz)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (2, self.steps)
+
+
+class DiaryInput(msgspec.Struct, tag="diary", frozen=True):
+    """Float32 [batch, 2, span, summary]: means and SDs of the diary's summaries, or NaN.
+
+    A span is the first and last of some 30 s epochs, counted from the one that is judged.
+    """
+
+    name: str
+    summaries: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+    spans: Annotated[tuple[tuple[int, int], ...], msgspec.Meta(min_length=1)]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (2, len(self.spans), len(self.summaries))
+
+
+Input = FeatureInput | SeriesInput | DiaryInput
+
+
+class IndexScale(msgspec.Struct, frozen=True):
+    """A night's apnea index is `intercept` + `slope` * its apnea minutes an hour, and at least 0.
+
+    The clinical index may lie from `below` under that to `above` over it, in events an hour.
+    """
+
+    slope: float
+    intercept: float
+    below: float
+    above: float
 
 
 class DataCredit(msgspec.Struct, frozen=True):
@@ -71,6 +109,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     An estimate describes `window_s`, and every input ends `lookahead_s` after it. Each of `signals`
     must be measured for `least_coverage` of that window, and have run for `warm_up_s`. A stress
     model is not asked during exercise or just after it, unless it says `during_exercise`.
+
+    Sleep and night models read the diary, and need any one of `signals`. Those with `hindsight`
+    judge a night that has ended; `rough` names the measures that they give no better than a mean.
     """
 
     format: int = FORMAT_VERSION
@@ -78,13 +119,16 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     task: Task
     priority: int
     signals: Annotated[tuple[Signal, ...], msgspec.Meta(min_length=1)]
-    inputs: Annotated[tuple[FeatureInput | SeriesInput, ...], msgspec.Meta(min_length=1)]
+    inputs: Annotated[tuple[Input, ...], msgspec.Meta(min_length=1)]
     labels: Annotated[tuple[str, ...], msgspec.Meta(min_length=2)]
     window_s: _Window = 60
     lookahead_s: Annotated[int, msgspec.Meta(ge=0, le=55, multiple_of=5)] = 0
     warm_up_s: Annotated[int, msgspec.Meta(ge=0, le=3600)] = 120
     least_coverage: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.3
     during_exercise: bool = False
+    hindsight: bool = False
+    rough: tuple[str, ...] = ()
+    index: IndexScale | None = None
     method: str = ""
     selection: Selection | None = None
     calibration: str = ""

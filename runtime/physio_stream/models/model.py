@@ -9,13 +9,7 @@ import msgspec
 import numpy as np
 
 from physio_stream.errors import ModelError
-from physio_stream.models.card import (
-    FORMAT_VERSION,
-    METADATA_KEY,
-    OUTPUT_NAME,
-    Card,
-    SeriesInput,
-)
+from physio_stream.models.card import FORMAT_VERSION, METADATA_KEY, OUTPUT_NAME, Card
 from physio_stream.signals.stage import Samples
 
 SHIPPED = Path(__file__).with_name("shipped")
@@ -57,10 +51,7 @@ class OnnxModel:
         return probabilities
 
     def _try_out(self) -> None:
-        inputs = {}
-        for spec in self.card.inputs:
-            shape = (2, spec.steps) if isinstance(spec, SeriesInput) else (len(spec.features),)
-            inputs[spec.name] = np.ones((3, *shape), np.float32)
+        inputs = {spec.name: np.ones((3, *spec.shape), np.float32) for spec in self.card.inputs}
         try:
             shape = self.predict(inputs).shape
         except Exception as error:

@@ -1,10 +1,11 @@
-"""Keep every published message but beats in SQLite, written by a thread of its own."""
+"""Keep messages, profiles and diaries in SQLite, written by a thread of its own."""
 
 import logging
 import sqlite3
 import threading
 from collections import deque
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from physio_stream.errors import HubError
 from physio_stream.wire import Estimate
@@ -20,10 +21,26 @@ CREATE TABLE estimates (
     message TEXT NOT NULL
 );
 CREATE INDEX estimates_by_topic ON estimates (wearer, kind, end);
+CREATE TABLE pages (
+    wearer TEXT NOT NULL,
+    epoch INTEGER NOT NULL,
+    page BLOB NOT NULL,
+    PRIMARY KEY (wearer, epoch)
+) WITHOUT ROWID;
+CREATE TABLE profiles (
+    wearer TEXT PRIMARY KEY,
+    night_is_open INTEGER NOT NULL,
+    profile BLOB NOT NULL
+);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-_COLUMNS = 4
+# How each table's rows are written, and their columns. A stored page is never overwritten.
+_INSERTS = (
+    ("INSERT INTO estimates", 4),
+    ("INSERT OR IGNORE INTO pages", 3),
+    ("INSERT OR REPLACE INTO profiles", 3),
+)
 # Many rows to a statement: the writer must win Python's lock back from the hub after each one.
 _ROWS_PER_STATEMENT = (2048, 256, 16, 1)
 _WRITE_EVERY_S = 0.5
@@ -31,8 +48,54 @@ _MOST_WAITING_ROWS = 1_000_000
 _log = logging.getLogger(__name__)
 
 
-class Store:
-    """A write that fails is tried again, so a full disk or a lock loses nothing for a while."""
+class _Cells(NamedTuple):
+    estimates: list[object]
+    pages: list[object]
+    profiles: list[object]
+
+
+class StoreReader:
+    """What a store holds of each wearer. It can be read while a hub writes it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        try:
+            self._reading = sqlite3.connect(
+                f"{self.path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise HubError(f"cannot read {self.path}: {error}; check --data-dir") from error
+
+    def profile(self, wearer: str) -> bytes | None:
+        rows = self._rows("SELECT CAST(profile AS BLOB) FROM profiles WHERE wearer = ?", wearer)
+        return rows[0][0] if rows else None
+
+    def pages(self, wearer: str, first: int, stop: int) -> list[tuple[int, bytes]]:
+        return self._rows(
+            "SELECT epoch, CAST(page AS BLOB) FROM pages "
+            "WHERE wearer = ? AND epoch >= ? AND epoch < ? ORDER BY epoch",
+            *(wearer, first, stop),
+        )
+
+    def wearers_in_bed(self) -> list[str]:
+        return [name for (name,) in self._rows("SELECT wearer FROM profiles WHERE night_is_open")]
+
+    def close(self) -> None:
+        self._reading.close()
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        try:
+            return self._reading.execute(query, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise HubError(f"cannot read {self.path}: {error}") from error
+
+
+class Store(StoreReader):
+    """The engine's memory, and the keeper of every message but beats.
+
+    What the engine keeps waits for the next `add`, and shares a transaction with those messages.
+    A write that fails is tried again, so a full disk or a lock loses nothing for a while.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
@@ -46,27 +109,36 @@ class Store:
             raise HubError(
                 f"cannot keep estimates in {self.path}: {error}; choose another --data-dir"
             ) from error
-        self._batches: deque[list[object]] = deque()
-        self._unwritten: list[object] = []
+        super().__init__(folder)
+        self._batches: deque[_Cells] = deque()
+        self._gathered, self._unwritten = _Cells([], [], []), _Cells([], [], [])
         self._failing = False
         self._lost_rows = 0
         self._closing = threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="store")
         self._writer.start()
 
+    def keep_page(self, wearer: str, epoch: int, page: bytes) -> None:
+        self._gathered.pages.extend((wearer, epoch, page))
+
+    def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None:
+        self._gathered.profiles.extend((wearer, night_is_open, profile))
+
     def add(self, estimates: list[Estimate], messages: list[bytes]) -> None:
-        cells: list[object] = []
+        cells = self._gathered.estimates
         for estimate, message in zip(estimates, messages, strict=True):
             if estimate.kind != "beat":
                 cells += estimate.wearer, estimate.kind, estimate.end, message.decode()
-        if cells:
-            self._batches.append(cells)
+        if any(self._gathered):
+            self._batches.append(self._gathered)
+            self._gathered = _Cells([], [], [])
 
     def close(self) -> None:
         self._closing.set()
         self._writer.join()
+        super().close()
         self._database.close()
-        if lost := self._lost_rows + len(self._unwritten) // _COLUMNS:
+        if lost := self._lost_rows + len(self._unwritten.estimates) // _INSERTS[0][1]:
             _log.error("%d messages could not be written to %s", lost, self.path)
 
     def _prepare(self) -> None:
@@ -86,28 +158,31 @@ class Store:
         self._write()
 
     def _write(self) -> None:
-        cells = self._unwritten
         while self._batches:
-            cells += self._batches.popleft()
+            for cells, more in zip(self._unwritten, self._batches.popleft(), strict=True):
+                cells += more
+        tables = list(zip(self._unwritten, _INSERTS, strict=True))
         try:
             with self._database:
-                self._insert(cells)
+                for cells, (insert, columns) in tables:
+                    self._insert(insert, columns, cells)
         except sqlite3.Error as error:
             if not self._failing:
                 _log.error("cannot write to %s: %s; live estimates go on", self.path, error)
             self._failing = True
-            excess = max(len(cells) // _COLUMNS - _MOST_WAITING_ROWS, 0)
-            self._lost_rows += excess
-            del cells[: excess * _COLUMNS]
+            for cells, (_, columns) in tables:
+                excess = max(len(cells) // columns - _MOST_WAITING_ROWS, 0)
+                self._lost_rows += excess if cells is self._unwritten.estimates else 0
+                del cells[: excess * columns]
         else:
             self._failing = False
-            cells.clear()
+            self._unwritten = _Cells([], [], [])
 
-    def _insert(self, cells: list[object]) -> None:
-        done = 0
+    def _insert(self, insert: str, columns: int, cells: list[object]) -> None:
+        done, row = 0, f"({','.join('?' * columns)})"
         for rows in _ROWS_PER_STATEMENT:
-            size = rows * _COLUMNS
+            size = rows * columns
             while len(cells) - done >= size:
-                statement = "INSERT INTO estimates VALUES " + ",".join(["(?,?,?,?)"] * rows)
+                statement = f"{insert} VALUES {','.join([row] * rows)}"
                 self._database.execute(statement, cells[done : done + size])
                 done += size

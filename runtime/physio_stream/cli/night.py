@@ -1,0 +1,50 @@
+"""The `night` command."""
+
+import sys
+from contextlib import closing
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from physio_stream import wire
+from physio_stream.cli import options
+from physio_stream.cli.words import in_words
+from physio_stream.errors import PhysioError
+
+
+def night(
+    wearer: Annotated[str, typer.Option(metavar="NAME")],
+    went_to_bed: Annotated[
+        str,
+        typer.Option("--from", metavar="TIME", help="Such as '2027-01-01 23:10', or Unix seconds."),
+    ],
+    got_up: Annotated[str, typer.Option("--to", metavar="TIME", help="Local, without a zone.")],
+    data_dir: options.DataDir = None,
+    models: options.Models = None,
+    json: options.Json = False,
+) -> None:
+    """Score a night that the hub missed, from the heartbeats that it kept."""
+    from physio_stream.engine.sleep.missed import missed_night
+    from physio_stream.models.model import load_models
+    from physio_stream.sinks.store import StoreReader
+
+    wire.check_wearer(wearer)
+    from_s, to_s = _unix_s(went_to_bed), _unix_s(got_up)
+    with closing(StoreReader(options.data_folder(data_dir))) as store:
+        estimate = missed_night(store, wearer, from_s, to_s, load_models(models))
+    if json:
+        sys.stdout.buffer.write(wire.encode_estimate(estimate) + b"\n")
+    else:
+        print(in_words(estimate))
+
+
+def _unix_s(text: str) -> float:
+    try:
+        is_number = text.replace(".", "", 1).isdecimal()
+        unix_s = float(text) if is_number else datetime.fromisoformat(text).timestamp()
+        if abs(unix_s) < wire.MAX_TIME_S:
+            return unix_s
+    except (ValueError, OverflowError):
+        pass
+    raise PhysioError(f"{text!r} is not a time; use the form '2027-01-01 23:10', or Unix seconds")

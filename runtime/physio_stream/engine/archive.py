@@ -1,0 +1,66 @@
+"""Carry one wearer's profile and diary to the engine's memory, and back after a restart."""
+
+import logging
+import zlib
+
+import msgspec
+import numpy as np
+
+from physio_stream.engine.memory import Memory
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.profile import Profile, SavedProfile
+from physio_stream.engine.sleep.diary import Diary, read_pages
+from physio_stream.engine.sleep.keeper import NightKeeper
+from physio_stream.errors import PhysioError
+from physio_stream.features.pages import EPOCH_S, HEADER, MOVING_S, Page
+
+_SAVE_EVERY_S = 600
+_log = logging.getLogger(__name__)
+
+
+class Archive:
+    """Saves on news, and every ten minutes of signal for the baselines' sake."""
+
+    def __init__(self, memory: Memory, profile: Profile, outlet: Outlet) -> None:
+        self._memory, self._profile, self._outlet = memory, profile, outlet
+        self._wearer = outlet.wearer
+        # Wearers take turns, so that no moment has them all.
+        self._turn_s = zlib.crc32(self._wearer.encode()) % _SAVE_EVERY_S
+        self._round = 0.0
+        self._may_save = True
+
+    def restore(self, keeper: NightKeeper | None) -> None:
+        try:
+            if (content := self._memory.profile(self._wearer)) is not None:
+                self._profile.restore(msgspec.msgpack.decode(content, type=SavedProfile))
+                if keeper is not None and self._profile.night.diary is not None:
+                    self._restore_diary(keeper, *self._profile.night.diary)
+        except (msgspec.DecodeError, PhysioError) as error:
+            self._may_save = False
+            message = f"the saved profile is not used, and is left as it is: {error}"
+            _log.error("wearer %r: %s", self._wearer, message)
+            self._outlet.notice("bad_profile", message)
+
+    def _restore_diary(self, keeper: NightKeeper, first: int, stop: int) -> None:
+        keeper.diary = Diary(first, read_pages(self._memory.pages(self._wearer, first, stop)))
+        keeper.diary.fill_until(stop)
+        # After a crash, these are newer than the profile, and tell it what it missed.
+        later = self._memory.pages(self._wearer, stop, stop + _SAVE_EVERY_S // EPOCH_S + 1)
+        for epoch, page in read_pages(later):
+            keeper.write(epoch, page)
+
+    def keep_page(self, epoch: int, page: Page) -> None:
+        if len(page) > HEADER or page[MOVING_S]:
+            self._memory.keep_page(self._wearer, epoch, np.asarray(page, "<i2").tobytes())
+
+    def save_if_due(self, unix_s: float) -> None:
+        current = (unix_s + self._turn_s) // _SAVE_EVERY_S
+        if self._profile.has_news or current != self._round:
+            self._round = current
+            self.save()
+
+    def save(self) -> None:
+        self._profile.has_news = False
+        if self._may_save:
+            content = msgspec.msgpack.encode(self._profile.snapshot())
+            self._memory.keep_profile(self._wearer, content, self._profile.night.is_open)

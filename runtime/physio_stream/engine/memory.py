@@ -1,0 +1,24 @@
+"""Where an engine keeps wearers between runs of the hub. The engine itself opens no files."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Pages(Protocol):
+    def pages(self, wearer: str, first: int, stop: int) -> Iterable[tuple[int, bytes]]:
+        """In order, each with its epoch: the 30 s from Unix time 30 `epoch`."""
+        ...
+
+
+class Memory(Pages, Protocol):
+    """Profiles and pages are opaque bytes."""
+
+    def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None: ...
+
+    def keep_page(self, wearer: str, epoch: int, page: bytes) -> None: ...
+
+    def profile(self, wearer: str) -> bytes | None: ...
+
+    def wearers_in_bed(self) -> Iterable[str]:
+        """Those whose last profile has an open night."""
+        ...

@@ -1,0 +1,141 @@
+"""Keep one wearer's diary, decide when it is night, and report each night as it ends."""
+
+import numpy as np
+
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.profile import Profile
+from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, Diary
+from physio_stream.engine.sleep.finding import BLOCK, bounds, evidence
+from physio_stream.engine.sleep.models import NightModels
+from physio_stream.engine.sleep.scoring import LONGEST, SHORTEST, publish, score_night
+from physio_stream.engine.sleep.state import LastNight, NightState
+from physio_stream.features.pages import EPOCH_S, Page
+from physio_stream.features.summaries import LEVEL, MISSING
+from physio_stream.wire import Mode
+
+PATIENCE = EPOCHS_PER_HOUR  # this much day or silence ends a night
+OFF_PATIENCE = EPOCHS_PER_HOUR // 6  # straps also lose contact when a sleeper turns over
+_NIGHTFALL_LOG_ODDS = 9.0
+_DAYBREAK_LOG_ODDS = 4.5
+_KEPT = 3 * EPOCHS_PER_HOUR
+_LOOK_BACK = 2 * EPOCHS_PER_HOUR  # how far before the live onset hindsight may put the start
+_SHORTEST_FOUND = 2 * EPOCHS_PER_HOUR
+
+
+class NightKeeper:
+    """Its state lies in the profile, and it sets the profile's `has_news` when that should be
+    saved. Without `reports`, nights are found but not scored."""
+
+    def __init__(
+        self, models: NightModels, profile: Profile, outlet: Outlet, reports: bool, publishes: bool
+    ) -> None:
+        self.diary: Diary | None = None
+        self._models, self._profile, self._outlet = models, profile, outlet
+        self._reports, self._publishes = reports, publishes
+
+    def write(self, epoch: int, page: Page, sensor_is_off: bool = False) -> None:
+        diary = self.diary
+        if diary is not None and epoch < diary.stop:
+            if epoch >= max(diary.first, diary.stop - PATIENCE):
+                return  # a sender repeats what the hub had before it restarted
+            self.finish()
+        state = self._profile.night
+        if state.is_open and epoch - state.heard >= (OFF_PATIENCE if sensor_is_off else PATIENCE):
+            self.close()
+        if self.diary is None or epoch - self.diary.stop > _KEPT:
+            self.diary, self._profile.has_news = Diary(epoch), True
+        diary, mode = self.diary, self._profile.mode_at(EPOCH_S * (epoch + 1))
+        self.obey(mode)
+        if state.is_open and epoch - state.first >= LONGEST:
+            self.close()
+
+        is_heard = diary.write(epoch, page)[LEVEL] != MISSING
+        state.diary = diary.first, diary.stop
+        if is_heard:
+            if epoch - state.heard >= PATIENCE:
+                state.doubt, state.doubted = 0.0, epoch
+            state.heard = diary.stop
+            if mode == "night" and not state.is_declared:
+                self._open(epoch, is_declared=True)
+        if diary.stop % BLOCK == 0:
+            if mode == "auto":
+                self._judge(diary)
+            needed = state.first if state.is_open else state.doubted if state.doubt else epoch
+            diary.forget_before(max(min(needed - _LOOK_BACK, epoch - _KEPT), epoch - 2 * LONGEST))
+
+    def obey(self, mode: Mode) -> None:
+        """End the open night if `mode` does."""
+        state = self._profile.night
+        if state.is_open and (mode == "day" or (state.is_declared and mode == "auto")):
+            self.close()
+
+    def close(self) -> None:
+        state, diary = self._profile.night, self.diary
+        if state.is_open and diary is not None:
+            first, stop = self._bounds(diary)
+            if stop - first >= (SHORTEST if state.is_declared else _SHORTEST_FOUND):
+                state.ended = stop
+                self._report(diary, first, stop)
+        if state.is_night and diary is not None:
+            self._turn(diary.stop)
+        state.is_open = state.is_declared = False
+        self._profile.has_news = True
+
+    def finish(self) -> None:
+        """End the night and the diary, for what follows may have any clock."""
+        self.close()
+        self.diary, self._profile.night = None, NightState()
+
+    def _open(self, first: int, is_declared: bool) -> None:
+        state = self._profile.night
+        if not state.is_open:
+            state.first = first
+        state.is_open, state.is_declared, self._profile.has_news = True, is_declared, True
+
+    def _judge(self, diary: Diary) -> None:
+        """Gather evidence against the present state, and change it when there is enough."""
+        state, detector = self._profile.night, self._models.live_detector
+        if detector is None:
+            return
+        table = diary.table(diary.first, diary.stop)
+        log_odds = float(evidence(detector, table, np.array([len(table) - 1]))[0])
+        if not state.doubt:
+            state.doubted = diary.stop - BLOCK
+        state.doubt = max(state.doubt + (-log_odds if state.is_night else log_odds), 0.0)
+        if state.doubt >= (_DAYBREAK_LOG_ODDS if state.is_night else _NIGHTFALL_LOG_ODDS):
+            if state.is_night:
+                state.woke = state.doubted
+            else:
+                self._open(max(state.doubted, diary.first, state.ended), is_declared=False)
+            self._turn(diary.stop)
+        elif state.is_open and not state.is_night:
+            awake = diary.stop - state.woke
+            # Doubt may be the way back to sleep, and is heard out.
+            if awake >= (3 * PATIENCE if state.doubt else PATIENCE):
+                self.close()
+
+    def _turn(self, epoch: int) -> None:
+        state, outlet = self._profile.night, self._outlet
+        state.is_night, state.changed, state.doubt = not state.is_night, epoch, 0.0
+        self._profile.has_news = True
+        if self._profile.mode_at(EPOCH_S * epoch + 1) == "auto":
+            word, at_s = "night" if state.is_night else "day", EPOCH_S * epoch - outlet.origin_s
+            values = {"code": "mode", "message": f"it is now {word} for this wearer", "now": word}
+            outlet.ok("notice", at_s, at_s, values)
+
+    def _bounds(self, diary: Diary) -> tuple[int, int]:
+        state, detector = self._profile.night, self._models.detector
+        if state.is_declared or detector is None:
+            return max(state.first, diary.first), state.heard
+        earliest = max(state.first - _LOOK_BACK, state.ended, diary.first)
+        first, stop = bounds(
+            detector, diary.table(diary.first, state.heard), earliest - diary.first
+        )
+        return diary.first + first, diary.first + stop
+
+    def _report(self, diary: Diary, first: int, stop: int) -> None:
+        if self._reports and self._models.stagers:
+            night = score_night(diary, first, stop, self._models)
+            self._profile.last_night = LastNight(EPOCH_S * stop, night.measures, False, night.rough)
+            if self._publishes:
+                publish(night, self._outlet)

@@ -1,0 +1,49 @@
+"""Give a model the diary's summaries, as its card asks for them."""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from physio_stream.errors import ModelError
+from physio_stream.features.pages import Page
+from physio_stream.features.spans import NAMES, over_spans
+from physio_stream.models.card import Card, DiaryInput
+from physio_stream.models.model import Model
+from physio_stream.signals.stage import Samples
+
+_log = logging.getLogger(__name__)
+
+
+class Layout:
+    """A card's inputs, worked out once."""
+
+    def __init__(self, card: Card) -> None:
+        self._picks = []
+        for spec in card.inputs:
+            if not isinstance(spec, DiaryInput):
+                raise ModelError(f"{card.name} is a {card.task} model, so it must read the diary")
+            if unknown := set(spec.summaries).difference(NAMES):
+                raise ModelError(
+                    f"{card.name} asks for {min(unknown)!r}, a summary unknown to this release"
+                )
+            columns = np.array([NAMES.index(name) for name in spec.summaries], np.int64)
+            self._picks.append((np.array(spec.spans, np.int64), columns))
+
+    def inputs(self, table: Page, rows: NDArray[np.int64]) -> list[Samples]:
+        return [over_spans(table, rows, spans, columns) for spans, columns in self._picks]
+
+
+class Reader(Layout):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.card)
+        self.model, self.card = model, model.card
+
+    def predict(self, table: Page, rows: NDArray[np.int64]) -> Samples:
+        """[row, label]; NaN if the model fails, which must not take other kinds with it."""
+        names = [spec.name for spec in self.card.inputs]
+        try:
+            return self.model.predict(dict(zip(names, self.inputs(table, rows), strict=True)))
+        except Exception:
+            _log.exception("model %s failed", self.model.id)
+            return np.full((len(rows), len(self.card.labels)), np.nan, np.float32)

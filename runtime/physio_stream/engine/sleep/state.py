@@ -1,0 +1,34 @@
+"""What a profile keeps of the night. Times are epochs, unless they are named in seconds."""
+
+import msgspec
+
+_NEVER = -(2**40)
+
+
+class NightState(msgspec.Struct):
+    """A night stays open through a spell of day, so `is_open` outlasts `is_night`."""
+
+    is_night: bool = False  # as the detector has it, in mode auto
+    changed: int = _NEVER  # when it last changed its mind
+    doubt: float = 0.0  # log odds gathered against `is_night`
+    doubted: int = _NEVER  # since when
+    woke: int = _NEVER  # where the doubt began that last ended `is_night`
+    is_open: bool = False
+    is_declared: bool = False  # by mode night, which then sets the bounds
+    first: int = _NEVER  # of the open night, or else of the one before
+    ended: int = _NEVER  # after the last night that was reported
+    heard: int = _NEVER  # after the last epoch with a usable heart signal
+    diary: tuple[int, int] | None = None  # its first and stop
+
+
+class LastNight(msgspec.Struct, frozen=True):
+    """Measures as `night` names them; any may be absent, and `rough` names those to doubt.
+
+    `end_s` is Unix time. It is None for measures that were supplied before any sample, until one
+    arrives.
+    """
+
+    end_s: float | None
+    measures: dict[str, float]
+    is_supplied: bool = False
+    rough: tuple[str, ...] = ()

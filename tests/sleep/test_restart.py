@@ -1,0 +1,110 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import msgspec
+import pytest
+
+from physio_stream import Sender, subscribe, wire
+from physio_stream.engine.sleep.missed import missed_night
+from physio_stream.sinks.store import FILE_NAME, Store
+from tests.sleep.rigs import ASLEEP, HOUR, UP, day, engine, minutes, stubs
+from tests.support import run_command, running_hub
+from tests.support.signals import T0, codes, event, feed, of
+
+NIGHT = day((60, UP), (140, ASLEEP), (20, 45), (140, ASLEEP), (90, UP))
+
+
+def serve(folder, packets, mode="auto", crash=False, then=lambda hub: None):
+    with closing(Store(folder)) as store:
+        hub = engine(mode)
+        hub.use_memory(store, 0.0)
+        then(hub)
+        found = feed(hub, packets)
+        if not crash:
+            hub.save()
+        store.add(found, list(map(wire.encode_estimate, found)))
+    return found, hub
+
+
+@pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.parametrize("minute", [68, 207, 377])
+def test_a_restart_does_not_split_the_night(tmp_path, minute, crash):
+    (whole,) = of(feed(engine(), NIGHT), "night")
+    before, _ = serve(tmp_path, NIGHT[:minute], crash=crash)
+    after, _ = serve(tmp_path, NIGHT[minute:])
+    (night,) = of(before + after, "night")
+    assert minutes(night) == minutes(whole)
+    for name in ("sleep_min", "deep_min", "apnea_index"):
+        assert night.values[name] == pytest.approx(whole.values[name], abs=1)
+    assert minute != 207 or of(after, "sleep")[1].status == "ok"
+
+
+def test_the_night_of_a_wearer_who_never_returns_is_still_reported_and_once(tmp_path):
+    serve(tmp_path, NIGHT[:300])
+    for expected in (1, 0):
+        found, _ = serve(tmp_path, [], then=lambda hub: hub.expire(HOUR))
+        assert len(of(found, "night")) == expected
+
+
+def test_the_mode_and_last_night_survive_a_crash(tmp_path):
+    packets = [event("mode", "night"), event("night", {"sleep_min": 400}, t=T0)]
+    serve(tmp_path, packets, crash=True)
+    found, hub = serve(tmp_path, day((10, UP)), "day")
+    assert of(found, "sleep")
+    assert hub._wearers["ana"]._profile.last_night.measures == {"sleep_min": 400}
+
+
+def test_an_earlier_clock_after_a_restart_ends_the_open_night(tmp_path):
+    serve(tmp_path, NIGHT[:300])
+    found, _ = serve(tmp_path, day((5, UP), t=T0 - 24 * HOUR))
+    assert [minutes(night) for night in of(found, "night")] == [pytest.approx((60, 300), abs=1)]
+
+
+@pytest.mark.parametrize("content", [b"\x01garbage", None])
+def test_a_damaged_or_newer_profile_is_reported_and_not_overwritten(tmp_path, content):
+    serve(tmp_path, NIGHT[:5])
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as database:
+        (saved,) = database.execute("SELECT profile FROM profiles").fetchone()
+        content = content or msgspec.msgpack.encode(msgspec.msgpack.decode(saved) | {"version": 9})
+        with database:
+            database.execute("UPDATE profiles SET profile = ?", [content])
+        assert "bad_profile" in codes(serve(tmp_path, NIGHT[5:20])[0])
+        assert database.execute("SELECT profile FROM profiles").fetchall() == [(content,)]
+
+
+def test_a_missed_night_is_scored_as_the_hub_would_have_and_damaged_pages_are_gaps(tmp_path):
+    (expected,) = of(feed(engine(), NIGHT), "night")
+    serve(tmp_path, NIGHT, "day")
+    with closing(Store(tmp_path)) as store:
+        night = missed_night(store, "ana", expected.start, expected.end, stubs())
+        assert (night.values, night.course) == (expected.values, expected.course)
+        with closing(sqlite3.connect(store.path)) as database, database:
+            database.execute("UPDATE pages SET page = x'0300000000000000ff' WHERE epoch % 10 = 0")
+        night = missed_night(store, "ana", expected.start, expected.end, stubs())
+        assert night.values["coverage"] == pytest.approx(0.9, abs=0.01)
+
+
+def test_serve_resumes_a_night_and_the_command_scores_it_again(tmp_path):
+    packets = [event("mode", "night"), *day((40, ASLEEP)), event("end")]
+    for part, last_kind in ((packets[:21], "sleep"), (packets[21:], "night")):
+        with (
+            running_hub("--only", "sleep,night", data_dir=tmp_path) as hub,
+            subscribe(address=hub.output) as subscription,
+        ):
+            with Sender("ana", hub.input) as sender:
+                for packet in part:
+                    sender.send_packet(wire.convert_packet(packet))
+            while subscription.receive(60).kind != last_kind:
+                pass
+    (night,) = [each for each in hub.stored() if each["kind"] == "night"]
+    assert night["values"]["in_bed_min"] == 40
+
+    def command(*times, wearer="ana"):
+        hours = ("--from", times[0], "--to", times[1])
+        return run_command("night", "--wearer", wearer, "--data-dir", tmp_path, *hours, *times[2:])
+
+    again = json.loads(command("2027-01-02T00:00Z", night["end"], "--json").stdout)
+    assert again["values"] == night["values"]
+    for refused in (command("last night", T0), command(T0, T0 + HOUR, wearer="bob")):
+        assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)

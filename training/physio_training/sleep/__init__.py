@@ -1,0 +1,1 @@
+"""Sleep stages, and the detector that finds the night."""
