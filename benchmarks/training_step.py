@@ -5,6 +5,7 @@ import time
 
 import torch
 
+from benchmarks.naptune_step import naptune_pretraining
 from physio_training.loop import Machine, Schedule, Stepper
 from physio_training.pirl.classifier import PirlClassifier
 from physio_training.pirl.phases import AutoEncoding
@@ -19,7 +20,7 @@ def pirl_apnea():
     return AutoEncoding(network, PEOPLE, mmd=0.2, dann=0.0), data
 
 
-NETWORKS = {"pirl-apnea": pirl_apnea}
+NETWORKS = {"pirl-apnea": pirl_apnea, "naptune": naptune_pretraining}
 
 
 def step_ms(build, machine, steps):

@@ -1,6 +1,6 @@
 """Training windows, taken from the engine itself: a model learns from what a hub will give it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -11,6 +11,7 @@ from physio_stream.analysis import estimates
 from physio_stream.engine import Engine
 from physio_stream.engine.predictions import BY_NIGHT
 from physio_stream.models.card import Card
+from physio_stream.models.recorder import Recorder
 from physio_stream.signals.stage import Floats, Samples
 from physio_training.datasets.session import DataError, Session, Span
 from physio_training.labels import UNLABELLED, Labels
@@ -75,24 +76,9 @@ class Windows:
         return np.stack([self.labels(labeller, earlier_s=each_s) for each_s in earlier_s], axis=1)
 
 
-class _Recorder:
-    """Stands where the model will stand, and keeps what it is given."""
-
-    id = provider = "recorder"
-
-    def __init__(self, card: Card) -> None:
-        self.card = card
-        self.batches: list[Mapping[str, Samples]] = []
-
-    def predict(self, inputs: Mapping[str, Samples]) -> Samples:
-        self.batches.append(inputs)
-        count, labels = len(next(iter(inputs.values()))), len(self.card.labels)
-        return np.full((count, labels), 1 / labels, np.float32)
-
-
 def engine_windows(sessions: Sequence[Session], card: Card) -> Windows:
     """Replay each session, from time 0, into an engine whose only model has this card."""
-    recorder = _Recorder(card)
+    recorder = Recorder(card)
     rows = []
     for index, session in enumerate(track(sessions, f"windows for {card.name}")):
         engine = Engine("night" if card.task in BY_NIGHT else "day", [card.task], [recorder])

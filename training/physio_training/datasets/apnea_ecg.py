@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import wfdb
-
 from physio_stream.models.card import DataCredit
 from physio_stream.sources.files import Hints, read_recording
+from physio_stream.sources.files.physionet import read_annotations
 from physio_training.datasets.session import ODC_BY, PHYSIONET, DataSet, Download, Session, Span
 
 _ANSWERS = "event-2-answers"
@@ -49,7 +48,7 @@ def _groups(demographics: dict[str, tuple[str, ...]]) -> dict[str, str]:
 
 def _minutes(root: Path, record: str) -> Iterator[tuple[int, str]]:
     if (root / f"{record}.apn").exists():
-        marks = wfdb.rdann(str((root / record).absolute()), "apn")
+        marks = read_annotations(root / f"{record}.apn")
         return zip((marks.sample // _MINUTE_SAMPLES).tolist(), marks.symbol, strict=True)
     # The challenge's answers: a record's name, then a numbered line of letters for each hour.
     block = (root / _ANSWERS).read_text().split(record)[1].split("x")[0]

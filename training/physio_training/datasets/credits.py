@@ -6,7 +6,9 @@ from physio_stream.models.card import DataCredit
 from physio_training.datasets.session import DataSet, Session
 
 
-def credits_for(sessions: Iterable[Session], data_sets: Iterable[DataSet]) -> tuple[DataCredit, ...]:
+def credits_for(
+    sessions: Iterable[Session], data_sets: Iterable[DataSet]
+) -> tuple[DataCredit, ...]:
     known = {data_set.name: data_set.credit for data_set in data_sets}
     return tuple(
         known.get(name) or DataCredit(name, "private", "The trainer's own recordings.", "")

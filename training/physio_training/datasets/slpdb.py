@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import wfdb
-
 from physio_stream.models.card import DataCredit
 from physio_stream.sources.files import Hints, read_recording
+from physio_stream.sources.files.physionet import read_annotations
 from physio_training.datasets.session import ODC_BY, PHYSIONET, DataSet, Download, Session, Span
 
 _EPOCH_S = 30
@@ -20,7 +19,7 @@ _EVENTS_NOT_SCORED = ("slp41", "slp45")
 def load(root: Path) -> Iterator[Session]:
     for notes in sorted(root.glob("slp*.st")):
         name = notes.stem
-        marks = wfdb.rdann(str(notes.absolute().with_suffix("")), "st")
+        marks = read_annotations(notes)
         spans = []
         for sample, note in zip(marks.sample.tolist(), marks.aux_note, strict=True):
             stage, *events = note.strip("\0").split() or [""]

@@ -1,6 +1,7 @@
 """What PiRL's two phases need of an architecture."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
@@ -31,5 +32,6 @@ class Backbone(nn.Module, ABC):
     def new_decoder(self) -> nn.Module:
         """From embeddings [batch, step, embedding_size] to the target's shape."""
 
-    def augment(self, *series: Tensor) -> tuple[Tensor, ...]:
-        return series
+    def augment(self, labels: Tensor, *series: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
+        """A random variation of a batch, and its labels [batch, step]."""
+        return labels, series

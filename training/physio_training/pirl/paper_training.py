@@ -34,7 +34,11 @@ def paper_recipe(signal: str, rows: int, job: Job) -> Recipe:
 
 
 def train_paper(
-    job: Job, card: Card, sessions: Sequence[Session], data_sets: Sequence[DataSet], labeller: Labeller
+    job: Job,
+    card: Card,
+    sessions: Sequence[Session],
+    data_sets: Sequence[DataSet],
+    labeller: Labeller,
 ) -> Iterator[Trained]:
     """One network, from the sessions that have the card's first signal."""
     signal = card.signals[0]
@@ -55,7 +59,7 @@ def train_paper(
     probability = network.predict(tested.inputs, job.machine.device)[:, 1].astype(np.float64)
     card = replace(
         card,
-        method="PiRL at the paper's size: an auto-encoder with MMD, then a classifier with triplet loss.",
+        method="PiRL at the paper's size, with MMD and triplet loss.",
         calibration="None, as in the paper.",
         data=credits_for(sessions, data_sets),
         scores=tuple(scores(tested, labels[test], probability, split, tuple(METRICS))),

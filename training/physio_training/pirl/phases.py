@@ -59,10 +59,12 @@ class AutoEncoding(nn.Module):
 
     def forward(self, person: Tensor, *series: Tensor) -> Tensor:
         backbone = self.network.backbone
-        prepared = backbone.prepare(*backbone.augment(*series))
+        person = person[:, None].expand(-1, backbone.steps)
+        _, varied = backbone.augment(torch.full_like(person, UNLABELLED), *series)
+        prepared = backbone.prepare(*varied)
         embeddings = self.network.embedding(backbone.encode(prepared))
         loss = functional.mse_loss(self.decoder(embeddings).float(), backbone.target(prepared))
-        embeddings, person = _compared(embeddings, person[:, None].expand(-1, backbone.steps))
+        embeddings, person = _compared(embeddings, person)
         if self.mmd:
             loss = loss + self.mmd * mmd_between_people(embeddings, person)
         if self.dann:
@@ -82,7 +84,8 @@ class Classifying(nn.Module):
 
     def forward(self, labels: Tensor, convention: Tensor, *series: Tensor) -> Tensor:
         backbone = self.network.backbone
-        features = backbone.encode(backbone.prepare(*backbone.augment(*series)))
+        labels, varied = backbone.augment(labels, *series)
+        features = backbone.encode(backbone.prepare(*varied))
         logits = self.network.head(features) + 4 * self.offsets(convention)[:, None]
         total = functional.cross_entropy(
             logits.flatten(0, 1), labels.flatten(), ignore_index=UNLABELLED, reduction="sum"
