@@ -126,7 +126,7 @@ def main():
 
     peer = [sys.executable, "-m", "benchmarks.peer_loop"]
     serve = [sys.executable, "-m", "physio_stream", "serve", "--input", ANY_PORT]
-    serve += ["--output", ANY_PORT, "--data-dir", "{folder}"]
+    serve += ["--output", ANY_PORT, "--http", "127.0.0.1:0", "--data-dir", "{folder}"]
     contenders = {
         "NeuroKit2 loop": ([*peer, "neurokit2", ANY_PORT, ANY_PORT], 0),
         PEER: ([*peer, "sleepecg", ANY_PORT, ANY_PORT], 0),

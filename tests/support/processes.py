@@ -13,7 +13,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 COMMAND = (sys.executable, "-m", "physio_stream")
-ANY_PORTS = ("--input", "tcp://127.0.0.1:*", "--output", "tcp://127.0.0.1:*")
+ANY_PORTS = (
+    "--input",
+    "tcp://127.0.0.1:*",
+    "--output",
+    "tcp://127.0.0.1:*",
+    "--http",
+    "127.0.0.1:0",
+)
 PATIENCE_S = 300  # a first start compiles every kernel; only a failing test waits this long
 
 
@@ -67,7 +74,7 @@ class Process:
 
 
 class RunningHub(Process):
-    """`input` and `output` are its addresses."""
+    """`input`, `output` and `page` are its addresses."""
 
     def __init__(self, data_dir, *arguments, **options):
         super().__init__("serve", *ANY_PORTS, "--data-dir", data_dir, *arguments, **options)
@@ -75,6 +82,8 @@ class RunningHub(Process):
 
     def wait_until_ready(self):
         self.input, self.output = self.wait_for(r"ready: input (\S+), output ([^\s,]+)").groups()
+        found = re.search(r"the page is at (\S+)", "".join(self.log))
+        self.page = found and found[1]
 
     def stored(self):
         """The messages in the store, in order. Stop the hub first to be sure of the last ones."""

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from physio_stream import wire
-from physio_stream.cli import options
+from physio_stream.cli import options, web
 from physio_stream.cli.bluetooth import relaying
 from physio_stream.cli.options import ModeName
+from physio_stream.sinks.web.access import Access, plan_access
 from physio_stream.sources.bluetooth.settings import parse_choices
 
 if TYPE_CHECKING:
@@ -27,19 +28,26 @@ def serve(
     ble: options.Ble = None,
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
+    http: web.Http = web.DEFAULT_ADDRESS,
     data_dir: options.DataDir = None,
     models: options.Models = None,
     mode: options.Mode = ModeName.auto,
     only: options.Only = None,
     pair: options.Pair = False,
     ble_log: options.BleLog = None,
+    allow_origin: web.AllowOrigin = None,
+    token_file: web.TokenFile = None,
+    tls_cert: web.TlsCert = None,
+    tls_key: web.TlsKey = None,
+    proxy: web.Proxy = None,
     config: options.Config = None,
 ) -> None:
-    """Take live signals, and publish and store estimates."""
+    """Take live signals, and publish, store and show estimates."""
     folder = options.data_folder(data_dir)
     choices = parse_choices(ble or ())
+    access = plan_access(http, folder, allow_origin or (), proxy, token_file, tls_cert, tls_key)
     with (
-        _hub(input_address, output_address, folder, models, mode, only) as (hub, stop),
+        _hub(input_address, output_address, access, folder, models, mode, only) as (hub, stop),
         relaying(choices, hub.input_address, pair, ble_log),
     ):
         hub.run(stop)
@@ -48,20 +56,25 @@ def serve(
 def demo(
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
+    http: web.Http = web.DEFAULT_ADDRESS,
     data_dir: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep the estimates; by default they are not."),
     ] = None,
     models: options.Models = None,
+    allow_origin: web.AllowOrigin = None,
 ) -> None:
     """Serve three simulated wearers, and show their estimates."""
     from physio_stream.cli.table import show
     from physio_stream.client import subscribe
     from physio_stream.demo import simulate
 
+    access = plan_access(http, options.data_folder(data_dir), allow_origin or ())
     with (
         tempfile.TemporaryDirectory(prefix="physio-stream-demo-") as scratch,
-        _hub(input_address, output_address, data_dir or Path(scratch), models) as (hub, stop),
+        _hub(
+            input_address, output_address, access, data_dir or Path(scratch), models, is_demo=True
+        ) as (hub, stop),
         subscribe(address=hub.output_address) as subscription,
     ):
         title = "Simulated wearers: these are not real people"
@@ -103,20 +116,30 @@ def watch(
 def _hub(
     input_address: str,
     output_address: str,
+    access: Access | None,
     data_dir: Path,
     models: Path | None,
     mode: ModeName = ModeName.auto,
     only: str | None = None,
+    is_demo: bool = False,
 ) -> Iterator[tuple["Hub", threading.Event]]:
     from physio_stream.engine import Engine
     from physio_stream.hub import Hub
+    from physio_stream.sinks.web.sink import WebSink
 
     engine = Engine(mode.value, only, models)
     with Hub(engine, input_address, output_address, data_dir) as hub:
+        if page := access and WebSink(hub, access, is_demo):
+            hub.sinks.append(page)
         hub.warm_up()
         stop = options.stop_on_signal()
         for model in engine.models:
             _log.info("model %s runs on %s", model.id, model.provider)
         _log.info("estimates are kept in %s", hub.store_path)
+        if page:
+            page.start()
+            _log.info("the page is at %s", page.url)
+            if is_demo:
+                web.open_in_browser(page.url)
         _log.info("ready: input %s, output %s", hub.input_address, hub.output_address)
         yield hub, stop

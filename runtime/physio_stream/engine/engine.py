@@ -52,8 +52,9 @@ class Engine:
 
     def feed(
         self, packet: bytes | str | wire.Packet | Mapping[str, Any], arrival_s: float | None = None
-    ) -> None:
-        """Take a frame, or a packet. A bad one raises nothing: it becomes a notice.
+    ) -> PacketError | None:
+        """Take a frame, or a packet. A bad one raises nothing: it becomes a notice, and its error
+        is returned.
 
         `arrival_s`, in Unix time, stamps packets without `t` and is what `expire` goes by.
         """
@@ -72,10 +73,12 @@ class Engine:
             if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
                 wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
             (wearer.outlet if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
+            return error
         except Exception:
             if wearer is None:
                 raise
-            _start_afresh(wearer, arrival_s)
+            return _start_afresh(wearer, arrival_s)
+        return None
 
     def collect(self) -> list[wire.Estimate]:
         """Run the models on the windows that have closed, and hand over all new messages."""
@@ -89,6 +92,10 @@ class Engine:
         (self._beats_wanted.add if wanted else self._beats_wanted.discard)(wearer)
         if wearer in self._wearers:
             self._wearers[wearer].want_beats(wanted)
+
+    def mode_of(self, wearer: str) -> wire.Mode | None:
+        """The mode that was last set for a wearer; None until their first packet."""
+        return self._wearers[wearer].mode if wearer in self._wearers else None
 
     def expire(self, now_s: float) -> None:
         """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago, and
@@ -137,8 +144,10 @@ def _as_packet(packet: str | bytearray | memoryview | Mapping[str, Any]) -> wire
     return wire.convert_packet(packet)
 
 
-def _start_afresh(wearer: Wearer, now_s: float | None) -> None:
+def _start_afresh(wearer: Wearer, now_s: float | None) -> PacketError:
     """A fault of ours in one wearer's state must not stop the others."""
     _log.exception("starting wearer %r afresh", wearer.outlet.wearer)
-    wearer.outlet.refuse("internal_error", "the hub failed on it; see its log", now_s)
+    error = PacketError("internal_error", "the hub failed on it; see its log")
+    wearer.outlet.refuse(error.code, str(error), now_s)
     wearer.abandon_run()
+    return error

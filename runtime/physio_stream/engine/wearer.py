@@ -47,6 +47,10 @@ class Wearer:
             self._archive = Archive(setup.memory, self._profile, outlet)
             self._archive.restore(self._keeper)
 
+    @property
+    def mode(self) -> wire.Mode:
+        return self._profile.mode_at(math.inf)
+
     def take_samples(self, packet: wire.Packet, arrival_s: float | None) -> None:
         values, stamp_s = packet.values, packet.t
         if values is None or packet.signal is None:

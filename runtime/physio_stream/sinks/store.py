@@ -112,7 +112,7 @@ class Store(StoreReader):
         super().__init__(folder)
         self._batches: deque[_Cells] = deque()
         self._gathered, self._unwritten = _Cells([], [], []), _Cells([], [], [])
-        self._failing = False
+        self.is_failing = False
         self._lost_rows = 0
         self._closing = threading.Event()
         self._writer = threading.Thread(target=self._keep_writing, name="store")
@@ -167,15 +167,15 @@ class Store(StoreReader):
                 for cells, (insert, columns) in tables:
                     self._insert(insert, columns, cells)
         except sqlite3.Error as error:
-            if not self._failing:
+            if not self.is_failing:
                 _log.error("cannot write to %s: %s; live estimates go on", self.path, error)
-            self._failing = True
+            self.is_failing = True
             for cells, (_, columns) in tables:
                 excess = max(len(cells) // columns - _MOST_WAITING_ROWS, 0)
                 self._lost_rows += excess if cells is self._unwritten.estimates else 0
                 del cells[: excess * columns]
         else:
-            self._failing = False
+            self.is_failing = False
             self._unwritten = _Cells([], [], [])
 
     def _insert(self, insert: str, columns: int, cells: list[object]) -> None:

@@ -1,0 +1,93 @@
+"""Reasons, times and durations in plain words."""
+
+from datetime import UTC, datetime, tzinfo
+
+REASONS = {
+    "warming_up": "warming up",
+    "gap": "samples missing",
+    "no_signal": "no signal",
+    "poor_signal": "signal too noisy",
+    "moving": "moving too much",
+    "irregular_rhythm": "beats too irregular",
+    "no_contact": "sensor off the skin",
+    "rate_mismatch": "wrong sampling rate",
+    "model_error": "the model failed",
+    "withheld": "too uncertain to give",
+    "unscored": "no usable signal",
+}
+STAGES = {"wake": "Awake", "rem": "REM", "light": "Light", "deep": "Deep"}
+MOODS = {
+    "tension": "Tense",
+    "anger": "Angry",
+    "fatigue": "Tired",
+    "depression": "Low",
+    "vigor": "Energetic",
+    "confusion": "Confused",
+    "esteem": "Confident",
+}
+SOURCES = {"ecg": "ECG", "ppg": "optical pulse", "rr": "beat intervals", "hr": "heart rate alone"}
+_FIRST_REAL_TIME_S = 1e8  # earlier times count from the start of a file
+_TICK_STEPS_S = (10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 14400, 21600, 86400)
+_MOST_TICKS = 7
+
+
+def reason_in_words(reason: str) -> str:
+    return REASONS.get(reason, reason.replace("_", " "))
+
+
+def duration(seconds: float) -> str:
+    if 0 < seconds < 60:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes:02} min" if hours else f"{minutes} min"
+
+
+def percent(share: float) -> str:
+    """Never rounds up to all, nor down to none."""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+class Clock:
+    """Tells the times of one span: in `zone`, by default this computer's, or as time elapsed if
+    the recording had no date."""
+
+    def __init__(self, start_s: float, end_s: float, zone: tzinfo | None) -> None:
+        self.start_s, self.end_s = start_s, end_s
+        self.has_date = start_s >= _FIRST_REAL_TIME_S
+        self._zone = zone if self.has_date else UTC
+
+    def time(self, time_s: float, with_seconds: bool = False) -> str:
+        if not self.has_date:
+            told = f"{time_s // 3600:.0f}:{time_s // 60 % 60:02.0f}:{time_s % 60 // 1:02.0f}"
+        else:
+            told = f"{self._moment(time_s):%H:%M:%S}"
+        return told if with_seconds else told[:-3]
+
+    def date(self, time_s: float) -> str:
+        moment = self._moment(time_s)
+        return f"{moment:%a} {moment.day} {moment:%b %Y}" if self.has_date else ""
+
+    def span(self) -> str:
+        start, end = self.time(self.start_s), self.time(self.end_s)
+        if not self.has_date:
+            return f"{start} to {end} into the recording (h:min)"
+        first_day, last_day = self.date(self.start_s), self.date(self.end_s)
+        end = end if first_day == last_day else f"{last_day}, {end}"
+        return f"{first_day}, {start} to {end} {self._moment(self.end_s):%Z}"
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """Round times within the span, and their labels."""
+        span_s = self.end_s - self.start_s
+        days_s = 86400 * int(span_s / _MOST_TICKS // 86400 + 1)
+        step_s = next((step for step in _TICK_STEPS_S if span_s / step <= _MOST_TICKS), days_s)
+        offset = self._moment(self.start_s).utcoffset()
+        first_s = (
+            self.start_s + -(self.start_s + (offset.total_seconds() if offset else 0)) % step_s
+        )
+        times_s = [first_s + step_s * n for n in range(int((self.end_s - first_s) // step_s) + 1)]
+        if step_s >= 86400 and self.has_date:
+            return [(time_s, f"{self._moment(time_s):%d %b}") for time_s in times_s]
+        return [(time_s, self.time(time_s, step_s < 60)) for time_s in times_s]
+
+    def _moment(self, time_s: float) -> datetime:
+        return datetime.fromtimestamp(max(time_s, 0), UTC).astimezone(self._zone)

@@ -1,0 +1,140 @@
+"""Who may reach the page: settings that are checked before anything listens."""
+
+import errno
+import ipaddress
+import re
+import socket
+import ssl
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from physio_stream.errors import HubError
+
+_ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*://(?:\[[0-9a-f:.]+\]|[a-z0-9._-]+))(:\d{1,5})?/?")
+_TOKEN = re.compile(rb"[!-~]{16,512}")
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_HOW = "`physio-stream keys` makes them"
+
+
+@dataclass(frozen=True)
+class Access:
+    """`origins` are the other websites allowed. `proxy` is the origin of one that provides TLS."""
+
+    host: str
+    port: int
+    origins: frozenset[str] = frozenset()
+    proxy: str | None = None
+    token: bytes | None = field(default=None, repr=False)
+    tls: ssl.SSLContext | None = None
+
+    def listen(self) -> socket.socket:
+        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        try:
+            return socket.create_server((self.host, self.port), family=family)
+        except OSError as error:
+            problem = (
+                "is in use, perhaps by another hub; stop that, or"
+                if error.errno == errno.EADDRINUSE
+                else f"cannot be used ({error.strerror});"
+            )
+            raise HubError(
+                f"the page's address {self._authority(self.port)} {problem} choose another with "
+                "--http, or use --http off"
+            ) from error
+
+    def url(self, port: int) -> str:
+        return f"{'https' if self.tls else 'http'}://{self._authority(port)}/"
+
+    def _authority(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+
+def plan_access(
+    address: str,
+    data_dir: Path,
+    origins: Iterable[str] = (),
+    proxy: str | None = None,
+    token_file: Path | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+) -> Access | None:
+    """None for the address "off". A page that others can reach takes its token, certificate and
+    key from DATA_DIR/keys unless they are given, and is refused without them."""
+    if address == "off":
+        return None
+    match = _ADDRESS.fullmatch(address)
+    if not match or int(match[3]) > 65535:
+        raise HubError(f"--http is HOST:PORT, such as 127.0.0.1:8765, or off; not {address!r}")
+    host = match[1] or match[2]
+    proxy = proxy and _origin(proxy, "--proxy")
+    if proxy and not proxy.startswith("https://"):
+        raise HubError(f"--proxy is the https:// address of a proxy that provides TLS, not {proxy}")
+    if proxy or not is_loopback(host):
+        keys = data_dir / "keys"
+        token_file = token_file or _existing(keys / "token")
+        if not (proxy or tls_cert or tls_key):
+            tls_cert, tls_key = _existing(keys / "tls-cert.pem"), _existing(keys / "tls-key.pem")
+        missing = [] if token_file else ["a token (--token-file)"]
+        if not (proxy or (tls_cert and tls_key)):
+            missing.append("TLS (--tls-cert and --tls-key, or a --proxy that provides it)")
+        if missing:
+            raise HubError(
+                f"others can reach the page at {proxy or address}, so it needs "
+                f"{' and '.join(missing)}; {_HOW}"
+            )
+    return Access(
+        host,
+        int(match[3]),
+        frozenset(_origin(origin, "--allow-origin") for origin in origins),
+        proxy,
+        _read_token(token_file) if token_file else None,
+        _read_tls(tls_cert, tls_key) if tls_cert or tls_key else None,
+    )
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: what a name resolves to is in other people's hands."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _existing(path: Path) -> Path | None:
+    return path if path.exists() else None
+
+
+def _origin(text: str, option: str) -> str:
+    """As a browser spells it."""
+    match = _ORIGIN.fullmatch(text.lower())
+    if not match:
+        raise HubError(f"{option} is one origin, such as https://example.org:3000, not {text!r}")
+    is_default = match[2] == _DEFAULT_PORTS.get(match[1].partition(":")[0])
+    return match[1] + ("" if is_default else match[2] or "")
+
+
+def _read_token(path: Path) -> bytes:
+    try:
+        token = path.expanduser().read_bytes().strip()
+    except OSError as error:
+        raise HubError(f"cannot read the token in {path}: {error.strerror}") from error
+    if not _TOKEN.fullmatch(token):
+        raise HubError(f"{path} must hold one token of 16 to 512 ASCII characters; {_HOW}")
+    return token
+
+
+def _read_tls(cert: Path | None, key: Path | None) -> ssl.SSLContext:
+    if cert is None or key is None:
+        raise HubError(f"--tls-cert and --tls-key go together; {_HOW}")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        # The empty password keeps OpenSSL from asking for one at a terminal that nobody watches.
+        context.load_cert_chain(cert.expanduser(), key.expanduser(), password=b"")
+    except OSError as error:
+        raise HubError(
+            f"cannot use {cert} and {key} as a PEM certificate and its unencrypted key "
+            f"({error.strerror}); {_HOW}"
+        ) from error
+    return context

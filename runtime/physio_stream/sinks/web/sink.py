@@ -1,0 +1,76 @@
+"""The web sink. It listens from the start, and loads the server when someone first connects."""
+
+import select
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from physio_stream.engine import Engine
+from physio_stream.errands import Errands
+from physio_stream.errors import PacketError
+from physio_stream.sinks.web.access import Access
+from physio_stream.sinks.web.feed import WAVE, Listener, offer_waves
+from physio_stream.sinks.web.latest import Latest
+from physio_stream.wire import Estimate
+
+_IDLE_WAIT_S = 0.25
+
+
+class Hub(Protocol):
+    """What the page needs of a hub. Methods, and the engine's state, are for `errands` alone."""
+
+    engine: Engine
+    errands: Errands
+    store_path: Path
+    packet_count: int
+    tap: Callable[[list[bytes], float], None] | None
+
+    @property
+    def is_storing(self) -> bool: ...
+
+    def take(self, frames: list[bytes]) -> tuple[list[PacketError | None], list[Estimate]]: ...
+
+    def want_beats(self, wearer: str, asker: object, wanted: bool) -> None: ...
+
+
+class WebSink:
+    def __init__(self, hub: Hub, access: Access, is_demo: bool = False) -> None:
+        self.hub, self.access, self.is_demo = hub, access, is_demo
+        self.latest = Latest()
+        self.listeners: list[Listener] = []
+        self.socket = access.listen()
+        self.url = access.url(self.socket.getsockname()[1])
+        self.closing = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def publish(self, estimates: list[Estimate], messages: list[bytes]) -> None:
+        self.latest.note(estimates)
+        for listener in self.listeners:
+            listener.offer(estimates, messages)
+
+    def close(self) -> None:
+        self.closing.set()
+        if self._thread.is_alive():
+            self._thread.join(4 * _IDLE_WAIT_S)
+        self.socket.close()
+
+    def attend(self, listener: Listener, is_listening: bool) -> None:
+        """Add or remove a listener, and the taps that it needs. On the hub's thread."""
+        others = [each for each in self.listeners if each is not listener]
+        self.listeners = [*others, listener] if is_listening else others
+        watchers = [each for each in self.listeners if WAVE in each.kinds]
+        self.hub.tap = partial(offer_waves, watchers) if watchers else None
+        if listener.wearer and "beat" in listener.kinds:
+            self.hub.want_beats(listener.wearer, listener, is_listening)
+
+    def _serve(self) -> None:
+        while not self.closing.is_set():
+            if select.select([self.socket], [], [], _IDLE_WAIT_S)[0]:
+                from physio_stream.sinks.web.server import serve
+
+                serve(self)
