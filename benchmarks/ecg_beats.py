@@ -15,8 +15,10 @@ from scipy.signal import resample_poly
 
 from benchmarks.data import data_set
 from benchmarks.matching import Matches, count_matches, total
+from physio_stream.beat_times import track_beats
 from physio_stream.signals.ecg import EcgBeats
 from physio_stream.signals.stage import AT, CLARITY, CLEAR_BEAT, KNOWN, Floats, Rows, Samples
+from physio_stream.sources.files import Track
 
 BEAT_SYMBOLS = list("NLRBAaJSVrFejnE/fQ?")
 STRAP_HZ = 130
@@ -75,6 +77,11 @@ def detect(samples: Floats, rate_hz: int) -> Rows:
     return rows
 
 
+def printed_beats(samples: Floats, rate_hz: int) -> Floats:
+    """What `physio-stream beats` prints."""
+    return track_beats(Track("ecg", samples.astype(np.float32), rate_hz))
+
+
 def sleepecg_beats(samples: Floats, rate_hz: int) -> Floats:
     from sleepecg.heartbeats import detect_heartbeats
 
@@ -111,12 +118,12 @@ def summarise(records: list[Annotated], detections_s: list[Floats]) -> str:
 
 def accuracy() -> None:
     print("F1 (errors; errors outside flutter)")
-    print("| Data | Beats | EcgBeats | SleepECG | NeuroKit2 | Clear | Within 0.45 s |")
+    print("| Data | Beats | physio-stream | SleepECG | NeuroKit2 | Clear | Within 0.45 s |")
     for name, records in annotated_groups():
         found = [detect(record.samples, record.rate_hz) for record in records]
-        scores = [summarise(records, [rows[:, AT] for rows in found])] + [
-            summarise(records, [peer(record.samples, record.rate_hz) for record in records])
-            for peer in (sleepecg_beats, neurokit_beats)
+        scores = [
+            summarise(records, [detector(record.samples, record.rate_hz) for record in records])
+            for detector in (printed_beats, sleepecg_beats, neurokit_beats)
         ]
         beats = sum(len(record.beats_s) for record in records)
         clear = total(
@@ -148,7 +155,7 @@ def rmssd() -> None:
 
 
 def noise() -> None:
-    print("| nstdb noise alone | Rows | Clear | 10 s windows 60% covered by clear intervals |")
+    print("| nstdb noise alone | Rows | Printed | Clear | 10 s windows 60% covered by clear intervals |")
     for name in ("em", "ma", "bw"):
         record = wfdb.rdrecord(str(data_set("nstdb") / name))
         for channel, samples in enumerate(record.p_signal.T):
@@ -158,7 +165,8 @@ def noise() -> None:
             edges_s = np.arange(0, len(samples) / record.fs, 10)
             covered_s, _ = np.histogram(rows[1:, AT], edges_s, weights=intervals_s * usable)
             rated = np.mean(covered_s >= 6)
-            print(f"| {name}, signal {channel} | {len(rows)} | {clear.sum()} | {rated:.0%} |")
+            counts = f"{len(rows)} | {len(printed_beats(samples, record.fs))} | {clear.sum()}"
+            print(f"| {name}, signal {channel} | {counts} | {rated:.0%} |")
 
 
 def speed() -> None:

@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.data import data_set
 from benchmarks.matching import Matches, count_matches, total
 from physio_stream.analysis import estimates
+from physio_stream.beat_times import track_beats
 from physio_stream.engine import Engine
 from physio_stream.features.pulse import WINDOW_S, is_exercising, pulse_rate, spectral_rate
 from physio_stream.signals import intervals, motion
@@ -83,13 +84,11 @@ def bidmc() -> None:
         ppg, ecg = np.loadtxt(path, delimiter=",", skiprows=1, usecols=columns).T.copy()
         r_waves_s = sleepecg.detect_heartbeats(ecg, BIDMC_HZ) / BIDMC_HZ
         peer = neurokit2.ppg_findpeaks(neurokit2.ppg_clean(ppg, BIDMC_HZ), BIDMC_HZ)["PPG_Peaks"]
-        ours = PulseBeats(BIDMC_HZ).process(np.append(ppg, np.nan).astype(np.float32))[:, AT]
-        errors_bpm += [
-            *rate_errors_bpm([Track("ppg", ppg.astype(np.float32), BIDMC_HZ)], r_waves_s)
-        ]
-        for name, pulses in ("physio-stream", ours), ("NeuroKit2", peer):
+        track = Track("ppg", ppg.astype(np.float32), BIDMC_HZ)
+        errors_bpm += [*rate_errors_bpm([track], r_waves_s)]
+        for name, pulses_s in ("physio-stream", track_beats(track)), ("NeuroKit2", peer / BIDMC_HZ):
             # The monitor delays its PPG, often by more than a whole beat.
-            both = [delayed_matches(r_waves_s, pulses / BIDMC_HZ, back) for back in (1, 2)]
+            both = [delayed_matches(r_waves_s, pulses_s, back) for back in (1, 2)]
             scores["last R wave", name].append(both[0])
             scores["better of the last two", name].append(max(both))
     for (delay, name), matches in sorted(scores.items()):

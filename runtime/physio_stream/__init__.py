@@ -8,13 +8,27 @@ from typing import TYPE_CHECKING, Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from physio_stream.analysis import analyze, beats
+    from physio_stream.analysis import analyze
+    from physio_stream.beat_times import beats
     from physio_stream.client import Sender, subscribe
     from physio_stream.engine import Engine
     from physio_stream.errors import PhysioError
+    from physio_stream.study.measures import conditions
+    from physio_stream.tables import to_frame
     from physio_stream.wire import Estimate, Packet
 
-__all__ = ["Engine", "Estimate", "Packet", "PhysioError", "Sender", "analyze", "beats", "subscribe"]
+__all__ = [
+    "Engine",
+    "Estimate",
+    "Packet",
+    "PhysioError",
+    "Sender",
+    "analyze",
+    "beats",
+    "conditions",
+    "subscribe",
+    "to_frame",
+]
 
 # Loaded on first use, so that a sender or `--help` does not wait for numba.
 _HOMES = {
@@ -24,8 +38,10 @@ _HOMES = {
     "PhysioError": "errors",
     "Sender": "client",
     "analyze": "analysis",
-    "beats": "analysis",
+    "beats": "beat_times",
+    "conditions": "study.measures",
     "subscribe": "client",
+    "to_frame": "tables",
 }
 
 

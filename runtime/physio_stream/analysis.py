@@ -4,22 +4,38 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple, TypeAlias
 
 from physio_stream import wire
+from physio_stream.cohort import Subject
 from physio_stream.engine import Engine
-from physio_stream.engine.products import new_stages
-from physio_stream.errors import FileError, PhysioError
-from physio_stream.signals.stage import AT, Floats
+from physio_stream.errors import PhysioError
 from physio_stream.sources.files import read_recording
-from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.playback import packets, wearer_name
 
 _PACKET_S = 5.0
 _PACKETS_PER_BATCH = 512
-_BEAT_SIGNALS = ("ecg", "rr", "ppg")
 _SPAN = re.compile(r"(\d+\.?\d*)[:-](\d+\.?\d*)")
+
+Baseline: TypeAlias = tuple[float, float] | Path | str
+
+
+class Settings(NamedTuple):
+    """The options of `analyze` that all recordings share. `hints` are for a baseline's file."""
+
+    mode: wire.Mode
+    only: Iterable[str] | None
+    models: Path | str | None
+    baseline: Baseline | None
+    hints: Hints
+
+    def anchored(self) -> "Settings":
+        """With absolute paths, for workers that have another working directory."""
+        baseline = self.baseline
+        if isinstance(baseline, Path | str) and not _SPAN.fullmatch(str(baseline)):
+            baseline = Path(baseline).absolute()
+        return self._replace(models=self.models and Path(self.models).absolute(), baseline=baseline)
 
 
 def analyze(
@@ -32,24 +48,31 @@ def analyze(
     unit: str | None = None,
     wearer: str | None = None,
     models: Path | str | None = None,
-    baseline: tuple[float, float] | Path | str | None = None,
+    baseline: Baseline | None = None,
 ) -> list[wire.Estimate]:
     """The messages that a hub would publish for a file; `beat` only when `only` names it.
 
     `signal`, `rate` (Hz) and `unit` say what the file leaves unsaid. `baseline` pins the
     stress baseline to a rest: a start and an end in seconds into the file, or a file of its own.
     """
-    kinds = None if only is None else wire.check_kinds(only)
     hints = Hints(signal, rate, unit)
-    recording = read_recording(Path(path), hints)
-    engine, wearer = Engine(mode, kinds, models), wearer or wearer_name(Path(path))
-    if baseline is not None:
-        pin_baseline(engine, wearer, *find_rest(baseline, recording, hints))
-    return list(estimates(recording, engine, wearer, kinds is not None))
+    settings = Settings(mode, only, models, baseline, hints)
+    return run(read_recording(Path(path), hints), wearer or wearer_name(Path(path)), settings)
+
+
+def run(recording: Recording, wearer: str, settings: Settings) -> list[wire.Estimate]:
+    engine = Engine(settings.mode, settings.only, settings.models)
+    if settings.baseline is not None:
+        pin_baseline(engine, wearer, *find_rest(settings.baseline, recording, settings.hints))
+    return list(estimates(recording, engine, wearer, settings.only is not None))
+
+
+def run_subject(settings: Settings, subject: Subject, recording: Recording) -> list[wire.Estimate]:
+    return run(recording, subject.wearer, settings)
 
 
 def find_rest(
-    baseline: tuple[float, float] | Path | str, recording: Recording, hints: Hints
+    baseline: Baseline, recording: Recording, hints: Hints
 ) -> tuple[Recording, float, float]:
     """The recording and the span of it that `baseline` names; as text, a span is START:END."""
     if isinstance(baseline, str) and (span := _SPAN.fullmatch(baseline)):
@@ -90,31 +113,3 @@ def estimates(
         if count % _PACKETS_PER_BATCH == 0:
             yield from engine.collect()
     yield from engine.collect()
-
-
-def beats(
-    path: Path | str,
-    *,
-    signal: str | None = None,
-    rate: float | None = None,
-    unit: str | None = None,
-) -> Floats:
-    """Beat times in seconds from a file's start, from its ECG, else its intervals, else its PPG."""
-    return recording_beats(read_recording(Path(path), Hints(signal, rate, unit)))
-
-
-def recording_beats(recording: Recording) -> Floats:
-    tracks = recording.tracks
-    for source in _BEAT_SIGNALS:
-        if found := [track_beats(track) for track in tracks if track.signal == source]:
-            return np.sort(np.concatenate(found))
-    held = ", ".join(dict.fromkeys(track.signal for track in tracks))
-    raise FileError(f"the file holds {held}; beats need ecg, rr or ppg")
-
-
-def track_beats(track: Track) -> Floats:
-    stage, _ = new_stages(track.signal, track.rate_hz or 1.0, ["beats"])["beats"]
-    ended = track.values.astype(np.float32).tobytes() + wire.pack_values([None])
-    ticks = stage.process(np.frombuffer(ended, np.float32))[:, AT]
-    times_s: Floats = track.offset_s + ticks / (track.rate_hz or 1e3)
-    return times_s

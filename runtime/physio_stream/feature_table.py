@@ -6,6 +6,7 @@ from itertools import chain
 from typing import cast
 
 from physio_stream.analysis import estimates
+from physio_stream.cohort import Subject
 from physio_stream.engine import Engine
 from physio_stream.errors import PhysioError
 from physio_stream.features.catalog import FEATURES, GROUPS
@@ -43,6 +44,12 @@ def feature_rows(recording: Recording, window_s: int = 60) -> Iterator[dict[str,
             continue
         values = zip(FEATURES, next(given[estimate.model]).tolist(), strict=True)
         yield row | {name: float(f"{x:.{_DIGITS}g}") for name, x in values if math.isfinite(x)}
+
+
+def subject_features(
+    window_s: int, _: Subject, recording: Recording
+) -> list[dict[str, float | str]]:
+    return list(feature_rows(recording, window_s))
 
 
 def _card(signal: Signal, window_s: int) -> Card:

@@ -97,7 +97,7 @@ class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
     course: dict[str, Any] | None = None  # of a night: its stages and apnea minutes
 
 
-class _JsonPacket(Packet):
+class JsonPacket(Packet):
     """JSON has no binary type, and a string there must not be read as base64."""
 
     values: list[float | None] | None = None
@@ -117,7 +117,7 @@ encode_packet = msgspec.msgpack.Encoder(enc_hook=_from_numpy).encode
 encode_estimate = msgspec.json.Encoder().encode
 decode_estimate = msgspec.json.Decoder(Estimate).decode
 _decode_msgpack = msgspec.msgpack.Decoder(Packet).decode
-_decode_json = msgspec.json.Decoder(_JsonPacket).decode
+_decode_json = msgspec.json.Decoder(JsonPacket).decode
 
 
 def topic(wearer: str, kind: str) -> bytes:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from physio_stream.cli import bluetooth, files, live, models, night, training
+from physio_stream.cli import bluetooth, files, live, models, night, schema, training
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -27,6 +27,7 @@ for _command in (
     files.beats,
     night.night,
     models.models,
+    schema.schema,
     training.train,
     training.study,
     training.export,

@@ -1,38 +1,53 @@
 """Commands that read recordings: `analyze`, `beats` and `replay`."""
 
-import csv
 import logging
 import math
 import secrets
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
-import msgspec
 import typer
 
 from physio_stream import wire
-from physio_stream.cli import options
+from physio_stream.cli import options, printing
 from physio_stream.cli.options import ModeName
-from physio_stream.errors import FileError, PhysioError
+from physio_stream.errors import PhysioError
 
 if TYPE_CHECKING:
-    from physio_stream.sources.files.recording import Recording
+    from physio_stream.cohort import Outcome, Subject
+    from physio_stream.sources.files import Hints, Recording
+    from physio_stream.sources.files.joining import Shift
 
-File = Annotated[
-    Path, typer.Argument(help="A WFDB record, an Empatica E4 folder, or columns of numbers.")
+Files = Annotated[list[Path], typer.Argument(help="A recording; with --join, its several files.")]
+Join = Annotated[bool, typer.Option("--join", help="The files are parts of one recording.")]
+Shifts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--shift",
+        metavar="[FILE=]SECONDS|ZONE",
+        help="Add seconds to a file's start, or name the time zone of its clock; may be repeated.",
+    ),
 ]
+_Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
 
 
 def analyze(
-    files: Annotated[list[Path], typer.Argument(help="Recordings, each analysed by itself.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Recordings, each analysed by itself.")
+    ] = None,
     json: options.Json = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     mode: options.Mode = ModeName.auto,
     only: options.Only = None,
     signal: options.Signal = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    join: Join = False,
+    shifts: Shifts = None,
     models: options.Models = None,
     baseline: Annotated[
         str | None,
@@ -41,58 +56,78 @@ def analyze(
             help="Judge stress against this rest: seconds into each file, or another recording.",
         ),
     ] = None,
+    conditions: Annotated[
+        bool,
+        typer.Option("--conditions", help="A row for each person and condition, from markers."),
+    ] = False,
+    segments: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="The same, from: person, file, start, end, condition."),
+    ] = None,
+    zone: Annotated[
+        str | None, typer.Option(help="The time zone of the dates in --segments.")
+    ] = None,
     features: Annotated[
         bool, typer.Option("--features", help="Print every feature instead, as CSV or with --json.")
     ] = False,
     window: Annotated[int, typer.Option(metavar="SECONDS", help="For --features.")] = 60,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Files at a time; by default, one for each core.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+    ] = None,
 ) -> None:
     """Give the estimates that a hub would have given for recordings."""
-    from physio_stream import analysis
-    from physio_stream.cli.words import summary
-    from physio_stream.engine import Engine
-    from physio_stream.sources.files.recording import Hints
-    from physio_stream.sources.playback import wearer_name
+    from physio_stream import analysis, cohort
+    from physio_stream.sources.files import Hints
 
-    if features and baseline is not None:
-        raise PhysioError("--features gives each window as it is; leave --baseline out")
-    loaded = Engine(mode.value, only, () if features else models).models
-    failed, with_header = False, True
-    for path in files:
-        try:
-            recording = _read(path, signal, rate, unit)
-        except FileError as error:
-            options.report(error)
-            failed = True
-            continue
-        if features:
-            _print_features(path, recording, window, json, with_header)
-            with_header = False
-            continue
-        engine, wearer = Engine(mode.value, only, loaded), wearer_name(path)
-        if baseline is not None:
-            rest = analysis.find_rest(baseline, recording, Hints(signal, rate, unit))
-            analysis.pin_baseline(engine, wearer, *rest)
-        found = analysis.estimates(recording, engine, wearer, only is not None)
-        if json:
-            sys.stdout.buffer.writelines(wire.encode_estimate(each) + b"\n" for each in found)
-        else:
-            print(path, *summary(found), sep="\n  ")
-    if failed:
-        raise typer.Exit(options.BAD_INPUT)
+    is_study = conditions or segments is not None
+    _refuse_together({"--json": json, "--csv": csv})
+    _refuse_together({"--features": features, "--baseline": baseline})
+    _refuse_together({"--features": features, "--conditions or --segments": is_study})
+    _refuse_together({"--only": only, "--conditions or --segments": is_study})
+    wire.check_kinds(only)
+    hints = Hints(signal, rate, unit)
+    subjects = _subjects(files or [], hints, join, shifts, segments)
+    settings = analysis.Settings(mode.value, only, models, baseline, hints)
+    run = partial(cohort.outcomes, cohort=subjects, cluster=cluster, jobs=jobs)
+    form: printing.Form = "json" if json else "csv" if csv else "text"
+    tally = _Tally(subjects)
+    if cluster is not None:
+        settings = settings.anchored()
+    if features:
+        from physio_stream.feature_table import subject_features
+
+        printing.features(tally.results(run(partial(subject_features, window))), form)
+    elif is_study:
+        from physio_stream.study.evidence import gather
+
+        printing.conditions(tally.results(run(partial(gather, settings, zone))), form)
+    else:
+        printing.estimates(tally.results(run(partial(analysis.run_subject, settings))), form)
+    tally.finish()
 
 
 def beats(
-    file: File, signal: options.Signal = None, rate: options.Rate = None, unit: options.Unit = None
+    files: Files,
+    signal: options.Signal = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    join: Join = False,
+    shifts: Shifts = None,
 ) -> None:
     """Print beat times, in seconds from the file's start."""
-    from physio_stream.analysis import recording_beats
+    from physio_stream.beat_times import recording_beats
 
-    times_s = recording_beats(_read(file, signal, rate, unit))
+    times_s = recording_beats(_read_one(files, signal, rate, unit, join, shifts)[1])
+    if not len(times_s):
+        _log.info("no clear beats were found")
     sys.stdout.writelines(f"{time_s:.6f}\n" for time_s in times_s.tolist())
 
 
 def replay(
-    file: File,
+    files: Files,
     wearer: Annotated[str | None, typer.Option(help="By default, a fresh name.")] = None,
     speed: Annotated[
         float, typer.Option(help="Times as fast as life; 0 is as fast as the hub takes it.")
@@ -104,17 +139,19 @@ def replay(
     signal: options.Signal = None,
     rate: options.Rate = None,
     unit: options.Unit = None,
+    join: Join = False,
+    shifts: Shifts = None,
 ) -> None:
     """Send a recording to a hub, as a live wearer would."""
     from physio_stream.client import Sender
     from physio_stream.sources.pacing import paced, this_minute_s
-    from physio_stream.sources.playback import packets, wearer_name
+    from physio_stream.sources.playback import packets
 
     if math.isnan(speed) or speed < 0:
         raise PhysioError(f"--speed is 0 or more, not {speed:g}")
-    recording = _read(file, signal, rate, unit)
+    name, recording = _read_one(files, signal, rate, unit, join, shifts)
     if wearer is None:
-        wearer = f"{wearer_name(file)[:50]}-{secrets.token_hex(3)}"
+        wearer = f"{name[:50]}-{secrets.token_hex(3)}"
     start_s = this_minute_s() if recording.start_s is None else recording.start_s
     packet_s = 0.25 if 0 < speed <= 20 else 5.0
     with Sender(wearer, address) as sender:
@@ -125,27 +162,79 @@ def replay(
             sender.send_packet(packet)
 
 
-def _print_features(
-    path: Path, recording: "Recording", window_s: int, as_json: bool, with_header: bool
-) -> None:
-    from physio_stream.feature_table import COLUMNS, feature_rows
+class _Tally:
+    """Passes results on, reports the recordings that have none, and sets the exit status."""
 
-    rows = [{"file": str(path), **row} for row in feature_rows(recording, window_s)]
-    if as_json:
-        sys.stdout.buffer.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
-        return
-    table = csv.DictWriter(sys.stdout, ("file", *COLUMNS), lineterminator="\n")
-    if with_header:
-        table.writeheader()
-    table.writerows(rows)
+    def __init__(self, subjects: Sequence["Subject"]) -> None:
+        self._subjects, self._failures = subjects, 0
+
+    def results(self, found: Iterable["Outcome[_Result]"]) -> Iterator[tuple["Subject", _Result]]:
+        for subject, outcome in zip(self._subjects, found, strict=True):
+            for note in outcome.notes:
+                _log.info("%s", note)
+            if outcome.error is not None:
+                options.report(outcome.error)
+                self._failures += 1
+            if outcome.result is not None:
+                yield subject, outcome.result
+
+    def finish(self) -> None:
+        if self._failures:
+            if len(self._subjects) > 1:
+                _log.info("%d of %d recordings failed", self._failures, len(self._subjects))
+            raise typer.Exit(options.BAD_INPUT)
 
 
-def _read(path: Path, signal: str | None, rate: float | None, unit: str | None) -> "Recording":
-    from physio_stream.sources.files import read_recording
-    from physio_stream.sources.files.recording import Hints
+def _refuse_together(given: dict[str, object]) -> None:
+    if all(given.values()):
+        raise PhysioError("{} cannot be used with {}; leave one out".format(*given))
 
-    recording = read_recording(path, Hints(signal, rate, unit))
-    for track in {track.signal: track for track in recording.tracks}.values():
-        at_rate = f" at {track.rate_hz:g} Hz" if track.rate_hz else ""
-        _log.info("%s: %s%s from %s", path.name, track.signal, at_rate, track.origin)
-    return recording
+
+def _subjects(
+    files: list[Path], hints: "Hints", join: bool, shifts: list[str] | None, table: Path | None
+) -> list["Subject"]:
+    from physio_stream.cohort import subjects
+    from physio_stream.sources.files import read_segments
+    from physio_stream.study import design
+
+    segments = [] if table is None else read_segments(table)
+    if table is not None:
+        files = files or design.files_named(segments, table)
+    if not files:
+        raise PhysioError("name a recording, or a table of them with --segments")
+    found = subjects(files, hints, join, _parse_shifts(shifts or [], files))
+    return found if table is None else design.assign(found, segments, table)
+
+
+def _read_one(
+    files: list[Path],
+    signal: str | None,
+    rate: float | None,
+    unit: str | None,
+    join: bool,
+    shifts: list[str] | None,
+) -> tuple[str, "Recording"]:
+    from physio_stream.sources.files import Hints
+
+    subject, *others = _subjects(files, Hints(signal, rate, unit), join, shifts, None)
+    if others:
+        raise PhysioError("give one file, or add --join if these are parts of one recording")
+    return subject.wearer, subject.read(partial(_log.info, "%s"))
+
+
+def _parse_shifts(texts: list[str], files: list[Path]) -> list["Shift"]:
+    """One that names no file is for all the files that no other names."""
+    resolved = [file.resolve() for file in files]
+    given: dict[Path | None, Shift] = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        path = Path(name).resolve() if name else None
+        if path is not None and path not in resolved:
+            raise PhysioError(f"--shift names {name!r}, which is not one of the files given")
+        if path in given:
+            raise PhysioError(f"--shift is given twice for {name or 'all files'}; give it once")
+        try:
+            given[path] = float(value)
+        except ValueError:
+            given[path] = value
+    return [given.get(path, given.get(None)) for path in resolved]

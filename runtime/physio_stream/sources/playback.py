@@ -22,8 +22,13 @@ def packets(
         (_interval_packets if track.signal == "rr" else _sample_packets)(track, packet_s)
         for track in recording.tracks
     ]
+    markers = sorted(recording.markers, key=itemgetter(0))[::-1]
     complete_s = 0.0
     for complete_s, track, offset_s, values in heapq.merge(*cut, key=itemgetter(0)):
+        while markers and markers[-1].offset_s <= complete_s:
+            marked_s, name = markers.pop()
+            marked_s = max(marked_s, 0.0)  # a condition that began earlier holds at the start
+            yield complete_s, Packet(wearer, t=start_s + marked_s, event="marker", value=name)
         data = values.astype("<f4", copy=False).tobytes()
         yield complete_s, Packet(wearer, track.signal, data, start_s + offset_s, track.rate_hz)
     yield complete_s, Packet(wearer, event="end")

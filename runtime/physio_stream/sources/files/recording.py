@@ -22,7 +22,8 @@ class Track:
 
     `values` has the shape (samples,), or (samples, 3) for `acc`. `offset_s` runs from the
     recording's start to the first sample; for `rr`, to the beat that *starts* the first interval.
-    `origin` says, for a person, what in the file was taken as this signal.
+    `origin` says, for a person, what in the file was taken as this signal, and `unit` what it was
+    in there, if the file or the user said.
     """
 
     signal: str
@@ -30,6 +31,7 @@ class Track:
     rate_hz: float | None
     offset_s: float = 0.0
     origin: str = ""
+    unit: str | None = None
 
     @property
     def duration_s(self) -> float:
@@ -56,6 +58,10 @@ class Recording:
     start_s: float | None = None
     markers: list[Marker] = field(default_factory=list)
     start_is_naive: bool = False
+
+    @property
+    def duration_s(self) -> float:
+        return max((track.offset_s + track.duration_s for track in self.tracks), default=0.0)
 
     def counted_from(self, origin_s: float) -> "Recording":
         """The same recording, with its start `origin_s` later and all offsets that much less."""

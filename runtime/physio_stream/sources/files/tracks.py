@@ -115,7 +115,7 @@ def make_track(
     scaled[~finite] = np.nan
     if doubt := find_doubt(signal, scaled.astype(float), rate_hz):
         raise UnusableSignalError(f"{origin}: {doubt}")
-    return Track(signal, scaled, rate_hz, origin=origin)
+    return Track(signal, scaled, rate_hz, origin=origin, unit=hints.unit or unit)
 
 
 def _scale(

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ MAX_RATE_ERROR = 0.05  # beyond it, a nominal rate is a mistake and not a fast o
 
 
 @dataclass
-class _Stream:
+class Stream:
     """What a stream's header says, and how many samples its chunks announce."""
 
     number: int
@@ -41,6 +42,10 @@ class _Stream:
     @property
     def holds_markers(self) -> bool:
         return "marker" in self.kind.lower() or (self.is_text and not self.nominal_hz)
+
+    def unit_of(self, column: int) -> str | None:
+        stated = channels.parse_unit(self.units[column])
+        return stated or channels.parse_label(self.labels[column]).unit
 
 
 def claims(path: Path) -> bool:
@@ -71,9 +76,9 @@ def read(path: Path, hints: Hints) -> Recording:
     return replace(recording, start_s=stamps.unix_time(moment), start_is_naive=not moment.tzinfo)
 
 
-def _survey(content: bytes) -> list[_Stream]:
+def _survey(content: bytes) -> list[Stream]:
     """pyxdf passes over damaged chunks, and allocates whatever a count asks for."""
-    streams: dict[int, _Stream] = {}
+    streams: dict[int, Stream] = {}
     place = len(MAGIC)
     while place < len(content):
         size, body = _read_count(content, place)
@@ -85,7 +90,7 @@ def _survey(content: bytes) -> list[_Stream]:
             continue
         (number,) = struct.unpack_from("<I", content, body + 2)
         if tag == STREAM_HEADER:
-            streams[number] = _parse_header(number, content[body + 6 : place])
+            streams[number] = parse_header(number, content[body + 6 : place])
             continue
         count = _read_count(content, body + 6)[0]
         if count * (len(streams[number].labels) + 1) > size:
@@ -102,14 +107,14 @@ def _read_count(content: bytes, place: int) -> tuple[int, int]:
     return int.from_bytes(content[place + 1 : stop], "little"), stop
 
 
-def _parse_header(number: int, xml: bytes) -> _Stream:
+def parse_header(number: int, xml: bytes) -> Stream:
     info = ElementTree.fromstring(xml.decode(errors="replace"))
     width = int(info.findtext("channel_count", ""))
     if not 0 < width <= MAX_CHANNELS:
         raise FileError(f"a stream announces {width} channels; the limit is {MAX_CHANNELS}")
     described = info.findall("desc/channels/channel")[:width]
     undescribed = [""] * (width - len(described))
-    return _Stream(
+    return Stream(
         number,
         info.findtext("name", ""),
         info.findtext("type", ""),
@@ -120,7 +125,7 @@ def _parse_header(number: int, xml: bytes) -> _Stream:
     )
 
 
-def _find_signals(stream: _Stream) -> dict[str, list[int]]:
+def find_signals(stream: Stream) -> dict[str, list[int]]:
     found = channels.find_signals(stream.labels)
     # Gyroscopes and trackers have axes called x, y and z as well.
     if "acc" in found and "acc" not in stream.labels[found["acc"][0]].lower():
@@ -134,11 +139,11 @@ def _find_signals(stream: _Stream) -> dict[str, list[int]]:
     return {signal: columns for signal, columns in found.items() if signal in SIGNALS}
 
 
-def _choose(streams: list[_Stream], wanted: str | None) -> dict[str, tuple[_Stream, list[int]]]:
+def _choose(streams: list[Stream], wanted: str | None) -> dict[str, tuple[Stream, list[int]]]:
     numeric = [stream for stream in streams if not stream.is_text and not stream.holds_markers]
-    chosen: dict[str, tuple[_Stream, list[int]]] = {}
+    chosen: dict[str, tuple[Stream, list[int]]] = {}
     for stream in numeric:
-        for signal, columns in _find_signals(stream).items():
+        for signal, columns in find_signals(stream).items():
             if (taken := chosen.setdefault(signal, (stream, columns))[0]) is not stream:
                 logger.warning("taking %s from %r, and not %r", signal, taken.name, stream.name)
     if chosen:
@@ -150,7 +155,7 @@ def _choose(streams: list[_Stream], wanted: str | None) -> dict[str, tuple[_Stre
     return {signal: (numeric[0], columns) for signal, columns in found.items()}
 
 
-def _load(content: bytes, streams: list[_Stream]) -> tuple[dict[int, Any], str]:
+def _load(content: bytes, streams: list[Stream]) -> tuple[dict[int, Any], str]:
     """The streams by number, on the recorder's clock; and the date at which it started."""
     import pyxdf
 
@@ -167,22 +172,25 @@ def _load(content: bytes, streams: list[_Stream]) -> tuple[dict[int, Any], str]:
     return loaded, str(dates[0]) if dates else ""
 
 
+def marker_name(sample: Iterable[str | float]) -> str:
+    return " ".join(value if isinstance(value, str) else f"{value:.15g}" for value in sample)
+
+
 def _markers(data: Any) -> list[Marker]:
     return [
-        Marker(float(time_s), " ".join(v if isinstance(v, str) else f"{v:.15g}" for v in values))
+        Marker(float(time_s), marker_name(values))
         for time_s, values in zip(data["time_stamps"], data["time_series"], strict=True)
         if np.isfinite(time_s)
     ]
 
 
 def _read_stream(
-    signal: str, stream: _Stream, columns: list[int], data: Any, hints: Hints
+    signal: str, stream: Stream, columns: list[int], data: Any, hints: Hints
 ) -> list[Track]:
     origin = f"stream {stream.name!r}"
     times_s: Floats = data["time_stamps"]
     values = data["time_series"][:, columns if signal == "acc" else columns[0]].astype(float)
-    unit = channels.parse_unit(stream.units[columns[0]])
-    unit = unit or channels.parse_label(stream.labels[columns[0]]).unit
+    unit = stream.unit_of(columns[0])
     if signal == "acc" and unit is None and hints.unit is None:
         unit = doubts.unit_by_gravity(values)
     if signal == "rr" or signal in tracks.READINGS:

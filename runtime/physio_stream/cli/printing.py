@@ -1,0 +1,57 @@
+"""The results of `analyze` on stdout: as text for a person, as JSON lines, or as CSV."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import msgspec
+
+from physio_stream import tables
+from physio_stream.cli.summary import conditions_table, summary
+from physio_stream.wire import Estimate
+
+if TYPE_CHECKING:
+    from physio_stream.cohort import Subject
+    from physio_stream.study.evidence import Evidence
+
+Form: TypeAlias = Literal["text", "json", "csv"]
+
+
+def estimates(results: Iterable[tuple["Subject", Sequence[Estimate]]], form: Form) -> None:
+    if form == "text":
+        for subject, found in results:
+            print(subject.title, *summary(found), sep="\n  ", flush=True)
+    elif form == "json":
+        _json_lines(each for _, found in results for each in found)
+    # The header needs every row first, and estimates take less memory than their rows.
+    elif kept := [each for _, found in results for each in found]:
+        columns = tables.columns_of(map(tables.estimate_row, kept))
+        tables.write_csv(map(tables.estimate_row, kept), columns, sys.stdout)
+
+
+def conditions(results: Iterable[tuple["Subject", Sequence["Evidence"]]], form: Form) -> None:
+    from physio_stream.study import measures
+
+    rows = measures.rows(each for _, evidence in results for each in evidence)
+    if form == "text":
+        sys.stdout.writelines(f"{line}\n" for line in conditions_table(rows))
+    else:
+        _rows(rows, measures.COLUMNS, form)
+
+
+def features(results: Iterable[tuple["Subject", Sequence[tables.Row]]], form: Form) -> None:
+    from physio_stream.feature_table import COLUMNS
+
+    rows = ({"file": subject.title, **row} for subject, found in results for row in found)
+    _rows(rows, ("file", *COLUMNS), form)
+
+
+def _rows(rows: Iterable[tables.Row], columns: Sequence[str], form: Form) -> None:
+    if form == "json":
+        _json_lines({name: x for name, x in row.items() if x is not None} for row in rows)
+    else:
+        tables.write_csv(rows, columns, sys.stdout)
+
+
+def _json_lines(objects: Iterable[object]) -> None:
+    sys.stdout.buffer.writelines(msgspec.json.encode(each) + b"\n" for each in objects)

@@ -1,0 +1,10 @@
+"""The `schema` command."""
+
+import json
+
+from physio_stream.schema import json_schema
+
+
+def schema() -> None:
+    """Print the JSON Schema of packets and estimates."""
+    print(json.dumps(json_schema(), indent=2))

@@ -1,0 +1,1 @@
+"""Studies: one row for each person and condition."""

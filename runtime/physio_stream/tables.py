@@ -1,0 +1,69 @@
+"""Results as rows: for CSV, and for pandas."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
+
+from physio_stream.errors import PhysioError
+from physio_stream.wire import Estimate
+
+if TYPE_CHECKING:
+    import pandas
+
+Row: TypeAlias = Mapping[str, Any]
+
+ESTIMATE_COLUMNS = (
+    "wearer",
+    "kind",
+    "start",
+    "end",
+    "status",
+    "reason",
+    "quality",
+    "source",
+    "model",
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def estimate_row(estimate: Estimate) -> Row:
+    """Each value has a column; a nested one is named as in `tension_probability`."""
+    fields = {name: getattr(estimate, name) for name in ESTIMATE_COLUMNS}
+    return fields | dict(_flattened(estimate.values or {}))
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
+    table = csv.writer(file, lineterminator="\n")
+    table.writerow(map(_as_cell, columns))
+    table.writerows([_as_cell(row.get(name)) for name in columns] for row in rows)
+
+
+def to_frame(results: Iterable[Estimate | Row]) -> "pandas.DataFrame":
+    """What `analyze` or `conditions` gave, as a DataFrame. A value left out is missing there."""
+    try:
+        import pandas
+    except ImportError as error:
+        raise PhysioError("a DataFrame needs: pip install 'physio-stream[pandas]'") from error
+    rows = [estimate_row(each) if isinstance(each, Estimate) else each for each in results]
+    given = [{name: value for name, value in row.items() if value is not None} for row in rows]
+    return pandas.DataFrame(given, columns=columns_of(rows))
+
+
+def _flattened(values: Row, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}_")
+        else:
+            yield prefix + name, " ".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _as_cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # A bare carriage return would start a new row, and with it a cell that is not guarded.
+    text = " ".join(value.splitlines())
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
