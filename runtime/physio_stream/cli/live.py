@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from physio_stream import wire
-from physio_stream.cli import options, web
+from physio_stream.cli import integrations, options, web
 from physio_stream.cli.bluetooth import relaying
 from physio_stream.cli.options import ModeName
 from physio_stream.sinks.web.access import Access, plan_access
@@ -26,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 def serve(
     ble: options.Ble = None,
+    lsl: integrations.Lsl = None,
+    mqtt: integrations.Mqtt = None,
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
     http: web.Http = web.DEFAULT_ADDRESS,
@@ -45,10 +47,12 @@ def serve(
     """Take live signals, and publish, store and show estimates."""
     folder = options.data_folder(data_dir)
     choices = parse_choices(ble or ())
+    linked = integrations.plan_links(mqtt, lsl or (), folder)
     access = plan_access(http, folder, allow_origin or (), proxy, token_file, tls_cert, tls_key)
     with (
         _hub(input_address, output_address, access, folder, models, mode, only) as (hub, stop),
         relaying(choices, hub.input_address, pair, ble_log),
+        linked(hub),
     ):
         hub.run(stop)
 

@@ -124,7 +124,7 @@ class _Connection:
         self._unannounced: set[str] = set()
         self._in_flight: dict[int, _Message | None] = {}
         self._problem = "the connection ended"
-        client = paho.Client(CallbackAPIVersion.VERSION2, f"{broker.prefix}/{broker.hub}")
+        client = paho.Client(CallbackAPIVersion.VERSION2, f"{broker.prefix}-{broker.hub}")
         client.max_inflight_messages = 0  # `_IN_FLIGHT` is the limit
         client.will_set(broker.status_topic, "offline", qos=1, retain=True)
         if broker.user:
