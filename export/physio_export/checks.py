@@ -42,6 +42,7 @@ def check_in_engine(model: OnnxModel) -> None:
     tracks = [
         *simulator.chest_strap(seconds).tracks,
         Track("hr", np.full(round(seconds), 70, np.float32), 1),
+        Track("ppg", simulator.ppg(simulator.beat_times(seconds, lambda _: 70), seconds, 64), 64),
         Track("eda", skin, 4),
         Track("eda_foot", skin, 4),
     ]

@@ -90,7 +90,7 @@ class Hub:
         slow.start()
         seconds = 200.0
         self._rehearse(simulator.chest_strap(seconds), "day")
-        self._rehearse(simulator.wristband(seconds), "day")
+        self._rehearse(simulator.wristband(1.6 * seconds), "day")  # long enough for a mood
         # Long enough for the night detector to be asked, and for a night to be scored.
         self._rehearse(simulator.sleeper(2 * seconds), "auto")
         self._rehearse(simulator.sleeper(4 * seconds), "night")

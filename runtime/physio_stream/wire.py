@@ -20,7 +20,12 @@ SAMPLE_BYTES = 4
 
 Mode: TypeAlias = Literal["auto", "day", "night"]
 MODES: tuple[Mode, ...] = get_args(Mode)
-KINDS = ("heart", "beat", "stress", "apnea", "sleep", "night", "notice")
+KINDS = ("heart", "beat", "stress", "apnea", "sleep", "night", "mood", "notice")
+MOODS = ("tension", "anger", "fatigue", "depression", "vigor", "confusion", "esteem")
+NIGHT_MEASURES = (
+    *("in_bed_min", "sleep_min", "deep_min", "light_min", "rem_min", "wake_min"),
+    *("deep_onset_min", "efficiency", "apnea_index"),
+)
 
 
 class SignalSpec(NamedTuple):
@@ -183,6 +188,16 @@ def check_device(device: str) -> None:
 def check_stamp(stamp_s: float | None) -> None:
     if stamp_s is not None and not abs(stamp_s) < MAX_TIME_S:
         raise PacketError("bad_time", "`t` is Unix time in seconds, not in ms or ns, and not NaN")
+
+
+def check_ratings(value: object) -> dict[str, float]:
+    """The `value` of a `checkin` event."""
+    if not isinstance(value, dict) or not value or value.keys() - MOODS:
+        raise PacketError("bad_event", f"a check-in rates any of {', '.join(MOODS)}")
+    for mood, rating in value.items():
+        if type(rating) not in (int, float) or not 0 <= rating <= 1:
+            raise PacketError("bad_event", f"a rating of {mood} is a number from 0 to 1")
+    return {mood: float(value[mood]) for mood in MOODS if mood in value}
 
 
 def check_kinds(only: Iterable[str] | None) -> frozenset[str]:

@@ -14,9 +14,14 @@ from physio_training.job import Job
 from physio_training.loop import Machine, choose_device
 
 # Each module has `train(job)`, which yields a `Trained` for each model that the data allows.
-TASKS = {"apnea": "apnea.training", "stress": "stress.training", "sleep": "sleep.training"}
+TASKS = {
+    "apnea": "apnea.training",
+    "stress": "stress.training",
+    "sleep": "sleep.training",
+    "mood": "mood.training",
+}
 # Each module has `run(job, out, repeats)`, which writes report.md and its plots into `out`.
-STUDIES = {"pirl": "pirl.study", "selection": "selection.study"}
+STUDIES = {"pirl": "pirl.study", "selection": "selection.study", "naptune": "naptune.study"}
 PRESETS = ("compact", "paper")
 _log = logging.getLogger(__name__)
 

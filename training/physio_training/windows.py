@@ -21,6 +21,10 @@ Mask: TypeAlias = NDArray[np.bool_]
 Labeller: TypeAlias = Callable[[Sequence[Span], Floats, float], Labels]
 
 
+class NoWindowsError(DataError):
+    """No recording has what a card needs."""
+
+
 @dataclass(frozen=True)
 class Windows:
     """A row for each window after warm-up. The inputs of one that was not `answered` are zero."""
@@ -87,7 +91,7 @@ def engine_windows(sessions: Sequence[Session], card: Card) -> Windows:
                 rows.append((index, estimate.end, estimate.status == "ok", estimate.quality or 0.0))
     if not recorder.batches:
         needs = " and ".join(card.signals)
-        raise DataError(f"no recording has the usable {needs} that {card.name} needs")
+        raise NoWindowsError(f"no recording has the usable {needs} that {card.name} needs")
     session_of, end_s, answered, quality = map(np.array, zip(*rows, strict=True))
     inputs = []
     for spec in card.inputs:

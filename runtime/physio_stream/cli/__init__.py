@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from physio_stream.cli import bluetooth, files, live, models, night, schema, training
+from physio_stream.cli import bluetooth, checkin, files, live, models, night, schema, training
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -26,6 +26,7 @@ for _command in (
     files.analyze,
     files.beats,
     night.night,
+    checkin.checkin,
     models.models,
     schema.schema,
     training.train,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from physio_stream.cli import options
-from physio_stream.models.card import DiaryInput, Input, Score, SeriesInput
+from physio_stream.models.card import DiaryInput, Input, NightInput, Score, SeriesInput
 
 if TYPE_CHECKING:
     from physio_stream.models.model import OnnxModel
@@ -43,6 +43,8 @@ def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:
         "calibration": [card.calibration],
         "data": [f"{credit.name} ({credit.licence}): {credit.citation}" for credit in card.data],
         "scores": [_score_in_words(score) for score in card.scores],
+        "proven": [", ".join(card.proven)],
+        "with a night": [", ".join(card.proven_given_night)],
         "rough": [", ".join(card.rough)],
         "limits": list(card.limits),
     }
@@ -55,6 +57,8 @@ def _input_in_words(spec: Input) -> str:
     if isinstance(spec, DiaryInput):
         first, last = min(span[0] for span in spec.spans), max(span[1] for span in spec.spans)
         return f"over 30 s epochs from {first} to {last:+}: {', '.join(spec.summaries)}"
+    if isinstance(spec, NightInput):
+        return f"of last night: {', '.join(spec.measures)}"
     if isinstance(spec, SeriesInput):
         return f"{spec.window_s} s of {spec.signal} at {spec.rate_hz:g} Hz"
     return f"over {spec.window_s} s: {', '.join(spec.features)}"

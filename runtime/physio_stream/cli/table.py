@@ -15,7 +15,7 @@ from physio_stream.cli.words import clock, in_words, is_routine, sensor_in_words
 from physio_stream.client import Subscription
 from physio_stream.wire import Estimate
 
-_STALE_S = {"heart": 30, "stress": 40, "apnea": 180, "sleep": 90}
+_STALE_S = {"heart": 30, "stress": 40, "apnea": 180, "sleep": 90, "mood": 660}
 _COLUMNS = tuple(_STALE_S)
 _SENSOR_STALE_S = 180  # its state is repeated about once a minute
 _REDRAW_S = 0.25

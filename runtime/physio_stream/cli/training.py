@@ -56,7 +56,7 @@ def train(
 
 
 def study(
-    name: Annotated[str, typer.Argument(help="pirl or selection.")],
+    name: Annotated[str, typer.Argument(help="pirl, selection or naptune.")],
     data: Data = Path("data"),
     runs: Runs = Path("runs"),
     out: Annotated[

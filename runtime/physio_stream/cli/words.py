@@ -71,9 +71,8 @@ def moods_of(values: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 
 
 def moods_in_words(moods: Mapping[str, Mapping[str, Any]]) -> str:
-    return ", ".join(
-        f"{name} {mood['probability']:.0%} ({mood['basis']})" for name, mood in moods.items()
-    )
+    said = [f"{name} {mood['probability']:.0%} ({mood['basis']})" for name, mood in moods.items()]
+    return ", ".join(said) or "check-ins needed"
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Turn one window of a wearer's logs into a model's inputs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from physio_stream.features.baseline import Baseline, gather
 from physio_stream.features.catalog import FEATURES, FeatureGroup
 from physio_stream.features.heart import judge_beats
 from physio_stream.features.series import series
-from physio_stream.models.card import Card, DiaryInput, FeatureInput, SeriesInput
+from physio_stream.models.card import Card, DiaryInput, FeatureInput, NightInput, SeriesInput
 from physio_stream.models.model import Model
 from physio_stream.signals import intervals, reported, skin, trace
 from physio_stream.signals.stage import Floats, Samples, window_of
@@ -34,6 +35,7 @@ class _Layout(NamedTuple):
 _LAYOUTS: dict[str, _Layout] = {
     "beats": _Layout("beats", intervals.INTERVAL, 0.0),
     "ecg": _Layout("ecg_trace", trace.VALUE, trace.ECG.row_rate_hz),
+    "ppg": _Layout("ppg_trace", trace.VALUE, trace.PPG.row_rate_hz),
     "hr": _Layout("rates", reported.RATE_BPM, 0.0),
     "resp": _Layout("resp_trace", trace.VALUE, trace.RESP.row_rate_hz),
     "eda": _Layout("eda", skin.CONDUCTANCE, skin.ROW_RATE_HZ),
@@ -59,14 +61,18 @@ class Plan:
         if len(self.specs) < len(self.card.inputs):
             raise ModelError(f"model {model.id} reads the diary, as only sleep and night models do")
         self.picks = {
-            spec.name: self._picks(spec)
-            for spec in self.specs
-            if isinstance(spec, FeatureInput)
+            spec.name: self._picks(spec) for spec in self.specs if isinstance(spec, FeatureInput)
         }
-        self.history_s = max(self.card.window_s, *(spec.window_s for spec in self.specs))
+        if not {*self.card.proven, *self.card.proven_given_night} <= set(self.card.labels):
+            raise ModelError(f"model {model.id} calls a mood proven that it does not give")
+        self.night_measures = [
+            name for spec in self.specs if isinstance(spec, NightInput) for name in spec.measures
+        ]
+        windowed = [spec for spec in self.specs if not isinstance(spec, NightInput)]
+        self.history_s = max([self.card.window_s, *(spec.window_s for spec in windowed)])
         self.baselined = {
             (group, spec.window_s)
-            for spec in self.specs
+            for spec in windowed
             for group, picks in self.picks.get(spec.name, {}).items()
             if (picks[:, 2] >= 0).any()
         }
@@ -150,11 +156,14 @@ class Window:
             return "gap" if present_s < _GOOD_COVERAGE * self._span_s else "poor_signal"
         return None
 
-    def is_warm(self, plan: Plan) -> bool:
+    def has_run_long_enough(self, plan: Plan) -> bool:
         for signal in plan.card.signals:
             source = self.source(signal)
             if source is None or self._end_s - source.stream.first_s < plan.card.warm_up_s:
                 return False
+        return True
+
+    def has_baselines(self, plan: Plan) -> bool:
         for group, window_s in plan.baselined:
             if group.signal in plan.card.signals and not self._baseline(group, window_s).is_ready:
                 return False
@@ -167,12 +176,15 @@ class Window:
                 self._baseline(group, window_s).learn(self._group(group, window_s, self._end_s))
                 self._taught.add((group, window_s))
 
-    def inputs(self, plan: Plan) -> list[Samples]:
+    def inputs(self, plan: Plan, night: Mapping[str, float]) -> list[Samples]:
         end_s = self._end_s + plan.card.lookahead_s
         inputs = []
         for spec in plan.specs:
             if isinstance(spec, SeriesInput):
                 inputs.append(self._series(spec, end_s))
+                continue
+            if isinstance(spec, NightInput):
+                inputs.append(np.array([night.get(m, np.nan) for m in spec.measures], np.float32))
                 continue
             values = np.empty(len(spec.features), np.float32)
             for group, picks in plan.picks[spec.name].items():

@@ -1,4 +1,4 @@
-"""The kinds that come from a model: `stress` and `apnea`."""
+"""The kinds that come from a model: `stress`, `apnea` and `mood`."""
 
 import math
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from physio_stream.engine.schedule import LOOKAHEAD_S, Schedule
 from physio_stream.engine.sensors import Sensors, absence
 from physio_stream.features.exertion import is_exerted, recovered_s
 from physio_stream.features.pulse import is_exercising
+from physio_stream.wire import Estimate
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Task:
     plans: tuple[Plan, ...]
 
 
-PERIODS_S = {"stress": 10, "apnea": 60}
+PERIODS_S = {"stress": 10, "apnea": 60, "mood": 300}
 BY_NIGHT = {"apnea"}
 
 
@@ -56,14 +57,14 @@ class ModelSchedule(Schedule):
             return
         self.said_absent = None
         window = Window(self._sensors, self._profile.baselines, end_s, self.window_s)
-        at_rest_only = self.kind == "stress" and not plans[0].card.during_exercise
+        at_rest_only = not self._task.by_night and not plans[0].card.during_exercise
         if at_rest_only and (reason := self._exercise(window, start_s, end_s)):
             self.say_unavailable(end_s, reason)
         else:
             self._predict(plans, {self.window_s: window}, end_s)
 
     def _exercise(self, window: Window, start_s: float, end_s: float) -> str | None:
-        """Why exercise, and not stress, explains the window; or None."""
+        """Why exercise, and not stress or mood, explains the window; or None."""
         span = (start_s, end_s, end_s + LOOKAHEAD_S)
         reason = None
         if "motion" in self._sensors.making and len(motion := self._sensors.motion(start_s, end_s)):
@@ -91,7 +92,7 @@ class ModelSchedule(Schedule):
                 window.teach_baselines(plan)
             if chosen is None:
                 objection = window.objection(card)
-                objection = objection or (None if window.is_warm(plan) else "warming_up")
+                objection = objection or (None if self._is_warm(window, plan) else "warming_up")
                 if objection is None:
                     chosen = plan
                 elif reason in (None, "no_signal", "gap"):
@@ -106,4 +107,10 @@ class ModelSchedule(Schedule):
         estimate = self._outlet.ok(self.kind, end_s - plan.card.window_s, end_s, {})
         estimate.quality = as_quality(min(source.coverage for source in sources))
         estimate.source, estimate.model = sources[0].stream.signal, plan.model.id
-        self._batches.add(plan.model, estimate, window.inputs(plan))
+        self._submit(plan, window, estimate)
+
+    def _is_warm(self, window: Window, plan: Plan) -> bool:
+        return window.has_run_long_enough(plan) and window.has_baselines(plan)
+
+    def _submit(self, plan: Plan, window: Window, estimate: Estimate) -> None:
+        self._batches.add(plan.model, estimate, window.inputs(plan, {}))

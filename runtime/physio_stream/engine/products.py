@@ -19,6 +19,7 @@ Product: TypeAlias = Literal[
     "breaths",
     "motion",
     "ecg_trace",
+    "ppg_trace",
     "eda_trace",
     "eda_foot_trace",
     "resp_trace",
@@ -40,6 +41,7 @@ _MAKERS = {
     "ppg": [
         _Maker("beats", PulseBeats),
         _Maker("pulse_wave", pulse_wave.PulseWave, pulse_wave.COLUMNS),
+        _trace("ppg_trace", trace.PPG),
     ],
     "rr": [_Maker("beats", lambda _: reported.ReportedBeats())],
     "hr": [_Maker("rates", lambda _: reported.ReportedRates(), reported.RATE_COLUMNS)],

@@ -1,4 +1,4 @@
-"""What is kept of a wearer from one run to the next: the mode, baselines and the night."""
+"""What is kept of a wearer from one run to the next: mode, baselines, night and check-ins."""
 
 import math
 from bisect import bisect_left, insort
@@ -13,6 +13,7 @@ from physio_stream.errors import PhysioError
 from physio_stream.features.baseline import Baseline, Centres
 from physio_stream.features.catalog import FEATURES
 from physio_stream.features.pages import EPOCH_S
+from physio_stream.models.personal import Checkin, PersonalHead
 from physio_stream.wire import Mode
 
 SNAPSHOT_VERSION = 1
@@ -39,6 +40,7 @@ class SavedProfile(msgspec.Struct, frozen=True):
     # A field that is added needs a default, so that older snapshots still load.
     night: NightState = msgspec.field(default_factory=NightState)
     last_night: LastNight | None = None
+    checkins: tuple[Checkin, ...] = ()
 
 
 class Profile:
@@ -51,6 +53,7 @@ class Profile:
         self.baselines: Baselines = {}
         self.night = NightState()
         self.last_night: LastNight | None = None
+        self.personal = PersonalHead()
         self.has_news = False
         self._modes: list[tuple[float, Mode]] = [(-math.inf, mode)]
         self._baseline_orders: list[tuple[float, str]] = []
@@ -66,9 +69,16 @@ class Profile:
         )
         mode = self._modes[-1][1] if self._has_own_mode else None
         orders = tuple(self._baseline_orders)
-        night = copy(self.night)
+        night, checkins = copy(self.night), tuple(self.personal.checkins)
         return SavedProfile(
-            SNAPSHOT_VERSION, mode, self._frozen, orders, baselines, night, self.last_night
+            SNAPSHOT_VERSION,
+            mode,
+            self._frozen,
+            orders,
+            baselines,
+            night,
+            self.last_night,
+            checkins,
         )
 
     def restore(self, saved: SavedProfile) -> None:
@@ -82,6 +92,7 @@ class Profile:
             self._modes, self._has_own_mode = [(-math.inf, saved.mode)], True
         self._frozen, self._baseline_orders = saved.frozen, list(saved.orders)
         self.night, self.last_night = copy(saved.night), saved.last_night
+        self.personal = PersonalHead(saved.checkins)
         self.baselines.clear()
         for each in saved.baselines:
             if each.feature in FEATURES:

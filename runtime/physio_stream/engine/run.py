@@ -10,6 +10,7 @@ import numpy as np
 
 from physio_stream.engine.archive import Archive
 from physio_stream.engine.heart import BeatFeed, HeartSchedule
+from physio_stream.engine.mood import MoodSchedule
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.predictions import ModelSchedule
 from physio_stream.engine.profile import Profile
@@ -46,7 +47,9 @@ class Run:
         self.late_s = -math.inf  # samples before this are too late
         self._outlet, self._history_s = outlet, setup.history_s
         self._schedules: list[Schedule] = [
-            ModelSchedule(task, self.sensors, outlet, profile, setup.batches)
+            (MoodSchedule if task.kind == "mood" else ModelSchedule)(
+                task, self.sensors, outlet, profile, setup.batches
+            )
             for task in setup.tasks
         ]
         stagers = setup.night_models.live_stagers if setup.night_models else []

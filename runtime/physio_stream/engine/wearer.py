@@ -10,6 +10,7 @@ from physio_stream.engine.archive import Archive
 from physio_stream.engine.devices import Devices
 from physio_stream.engine.heart import BeatFeed
 from physio_stream.engine.jumps import JUMP_S, Stray, Strays
+from physio_stream.engine.mood import take_checkin
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
 from physio_stream.engine.run import Run
@@ -39,6 +40,7 @@ class Wearer:
         self._streams = _NO_STREAMS
         self._devices, self._strays = Devices(outlet), Strays(outlet)
         self._wants_beats = False
+        self._last_heard_s: float | None = None
         self._keeper = self._archive = None
         if setup.night_models is not None:
             scores, publishes = bool(setup.kinds & SCORES_NIGHTS), "night" in setup.kinds
@@ -87,6 +89,7 @@ class Wearer:
             raise PacketError("malformed", "a packet holds `values` or an `event`, not both")
         time_s = self.outlet.origin_s + self.outlet.latest_s if packet.t is None else packet.t
         shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - self.outlet.origin_s
+        silence_s = self._silence_s(arrival_s) if packet.t is None else 0.0
         if packet.event == "mode":
             mode: wire.Mode = _value(packet, wire.Mode, "auto, day or night")
             if self._profile.set_mode(mode, time_s):
@@ -104,12 +107,17 @@ class Wearer:
             orders = Literal["reset", "freeze", "follow"]
             self._profile.order_baseline(_value(packet, orders, "reset, freeze or follow"), time_s)
         elif packet.event == "night":
-            self._take_night(checked_measures(packet.value), time_s, shown_s)
+            self._take_night(checked_measures(packet.value), time_s + silence_s, shown_s)
+        elif packet.event == "checkin":
+            ratings = wire.check_ratings(packet.value)
+            self._setup.batches.run()  # a window that closed before it must not depend on it
+            at_s = self.outlet.origin_s + shown_s + silence_s
+            self.outlet.announce("checkin", take_checkin(self._profile, ratings, at_s), shown_s)
         else:
             raise PacketError(
                 "bad_event",
                 f"unknown event {str(packet.event)[:80]!r}; "
-                "use mode, end, sensor, marker, baseline or night",
+                "use mode, end, sensor, marker, baseline, night or checkin",
             )
         if packet.event not in ("sensor", "marker"):
             self.save()
@@ -127,6 +135,7 @@ class Wearer:
 
     def fall_silent(self) -> None:
         silent_s, self.heard_s = self.heard_s, None
+        self._last_heard_s = silent_s
         if self._run is not None:
             self._run.fall_silent()
         self.silent_s = silent_s if self._profile.night.is_open else None
@@ -152,8 +161,14 @@ class Wearer:
     def abandon_run(self) -> None:
         self._profile.settle(self.outlet.origin_s + self.outlet.latest_s)
         self._run, self._streams = None, _NO_STREAMS
-        self.heard_s = self.silent_s = None
+        self.heard_s = self.silent_s = self._last_heard_s = None
         self.outlet.renew()
+
+    def _silence_s(self, now_s: float | None) -> float:
+        """A night or a check-in may come days after the last sample, and is not about that time."""
+        if now_s is None or self.heard_s is not None or self._last_heard_s is None:
+            return 0.0
+        return max(now_s - self._last_heard_s, 0.0)
 
     def _obey(self, mode: wire.Mode, time_s: float) -> None:
         """A mode that holds already ends its night now; a later one, when the samples reach it."""

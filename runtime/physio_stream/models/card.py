@@ -8,9 +8,9 @@ FORMAT_VERSION = 1
 METADATA_KEY = "physio_stream"
 OUTPUT_NAME = "probabilities"
 
-Task = Literal["stress", "apnea", "sleep", "night"]
-# "beats" stands for whichever of ecg, rr and ppg works best; "ecg" is the wave itself.
-Signal = Literal["beats", "ecg", "hr", "eda", "eda_foot", "resp"]
+Task = Literal["stress", "apnea", "sleep", "night", "mood"]
+# "beats" stands for whichever of ecg, rr and ppg works best; "ecg" and "ppg" are waves.
+Signal = Literal["beats", "ecg", "ppg", "hr", "eda", "eda_foot", "resp"]
 _Window = Annotated[int, msgspec.Meta(ge=1, le=3600)]
 
 
@@ -35,7 +35,7 @@ class SeriesInput(msgspec.Struct, tag="series", frozen=True):
     name: str
     window_s: _Window
     signal: Signal
-    rate_hz: Annotated[float, msgspec.Meta(gt=0, le=256)]
+    rate_hz: Annotated[float, msgspec.Meta(gt=0, le=512)]
 
     @property
     def steps(self) -> int:
@@ -61,7 +61,18 @@ class DiaryInput(msgspec.Struct, tag="diary", frozen=True):
         return (2, len(self.spans), len(self.summaries))
 
 
-Input = FeatureInput | SeriesInput | DiaryInput
+class NightInput(msgspec.Struct, tag="night", frozen=True):
+    """Float32 [batch, measure]: last night's, as `night` names them, and NaN where unknown."""
+
+    name: str
+    measures: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.measures),)
+
+
+Input = FeatureInput | SeriesInput | DiaryInput | NightInput
 
 
 class IndexScale(msgspec.Struct, frozen=True):
@@ -112,6 +123,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
 
     Sleep and night models read the diary, and need any one of `signals`. Those with `hindsight`
     judge a night that has ended; `rough` names the measures that they give no better than a mean.
+
+    A mood model's labels are independent moods, and `embedding` more columns follow them. A hub
+    publishes those that are `proven`, and `proven_given_night` when it has most of that input.
     """
 
     format: int = FORMAT_VERSION
@@ -129,6 +143,9 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     hindsight: bool = False
     rough: tuple[str, ...] = ()
     index: IndexScale | None = None
+    embedding: Annotated[int, msgspec.Meta(ge=0)] = 0
+    proven: tuple[str, ...] = ()
+    proven_given_night: tuple[str, ...] = ()
     method: str = ""
     selection: Selection | None = None
     calibration: str = ""

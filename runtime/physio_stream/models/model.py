@@ -56,7 +56,7 @@ class OnnxModel:
             shape = self.predict(inputs).shape
         except Exception as error:
             raise ModelError(f"{self.path} does not take its card's inputs: {error}") from error
-        if shape != (3, len(self.card.labels)):
+        if shape != (3, len(self.card.labels) + self.card.embedding):
             raise ModelError(f"{self.path} does not give one probability for each of its labels")
 
 

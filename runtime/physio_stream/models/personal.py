@@ -67,8 +67,11 @@ class _Fit(NamedTuple):
 
 
 class PersonalHead:
+    """`latest` is the last window that a mood model saw."""
+
     def __init__(self, checkins: Iterable[Checkin] = ()) -> None:
         self.checkins: list[Checkin] = []
+        self.latest: Moment | None = None
         self._counts: dict[str, int] = {}
         self._fit: _Fit | None = None
         for checkin in checkins:

@@ -44,6 +44,7 @@ class Design(NamedTuple):
 
 
 ECG = Design(40.0, 100.0)
+PPG = Design(8.0, 32.0)
 RESP = Design(10.0, 25.0)
 EDA = Design(1.0, skin.ROW_RATE_HZ, skin.MIN_ON_SKIN_US, skin.MAX_ON_SKIN_US)
 

@@ -90,7 +90,7 @@ DATA_SET = DataSet(
     load=load,
     download=Download(
         "https://physionet.org/files/wearable-device-dataset/1.0.1/",
-        r"Stress_Level_v1\.csv|Wearable_Dataset/\w+/\w+/(ACC|BVP|EDA|tags)\.csv",
+        r"Stress_Level_v\d\.csv|Wearable_Dataset/\w+/\w+/(ACC|BVP|EDA|tags)\.csv",
     ),
     archives=("wearable-device-dataset*.zip",),
 )

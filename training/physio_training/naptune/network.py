@@ -1,15 +1,19 @@
 """The encoder with a sleep token, prompts in every layer, and a multi-label head."""
 
+from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from physio_stream.signals.stage import Samples
 from physio_training.naptune.encoder import Encoder, Size
 from physio_training.naptune.scaling import Standardise, filled, scale_series
 from physio_training.network import Network
 
 Fusion = Literal["token", "late", "none"]
+_EMBEDDED_ROWS = 512
 
 
 class NapTune(Network):
@@ -84,10 +88,21 @@ class NapTune(Network):
         return self.head(pooled) + arousal @ self.arousal_weights, torch.cat([pooled, arousal], 1)
 
     def forward(self, series: Tensor, night: Tensor, features: Tensor | None = None) -> Tensor:
-        arousal = None if features is None else self.arousal_scale(self.against_median(features))
-        log_odds, embedding = self.read(self.scaled(series), self.night_scale(night), arousal)
+        log_odds, embedding = self._scale_and_read(series, night, features)
         probability = (log_odds * self.calibration[0] + self.calibration[1]).sigmoid()
         return torch.cat([probability, filled(self.embedding_scale(embedding))], 1)
+
+    def fit_embedding_scale(self, inputs: Sequence[Samples]) -> None:
+        rows = np.linspace(0, len(inputs[0]) - 1, _EMBEDDED_ROWS).astype(int)
+        with torch.no_grad():
+            _, embedding = self.eval()._scale_and_read(*(torch.from_numpy(x[rows]) for x in inputs))
+        self.embedding_scale.fit(embedding)
+
+    def _scale_and_read(
+        self, series: Tensor, night: Tensor, features: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        arousal = None if features is None else self.arousal_scale(self.against_median(features))
+        return self.read(self.scaled(series), self.night_scale(night), arousal)
 
 
 def _projection(columns: int, size: Size) -> nn.Module:

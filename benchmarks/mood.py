@@ -1,0 +1,108 @@
+"""The shipped mood model's held-out scores, the stress model on the same ratings, and its cost."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.data import DATA, UNPACKED
+from physio_stream.analysis import estimates
+from physio_stream.engine import Engine
+from physio_stream.engine.mood import MoodSchedule
+from physio_stream.models.model import load_models
+from physio_stream.sources import simulator
+from physio_stream.sources.playback import packets
+from physio_stream.wire import MOODS
+from physio_training.datasets.library import Library
+from physio_training.datasets.ratings import public_ratings
+from physio_training.evaluation.metrics import auroc, interval_by_person
+from physio_training.mood.examples import new_examples, rated_rows, rated_windows
+from physio_training.mood.recipes import public_recipe
+from physio_training.windows import Windows
+
+
+def print_card(card):
+    print("| data | condition | score | 95% interval | answered | beside it |\n" + "|---" * 6 + "|")
+    for score in card.scores:
+        low, high = score.interval
+        beside = ", ".join(f"{name} {value:.3f}" for name, value in score.baselines.items())
+        print(
+            f"| {score.data} | {score.split} | {score.metric} {score.value:.3f} | "
+            f"{low:.3f} to {high:.3f} | {score.answered:.0%} | {beside} |"
+        )
+
+
+def stress_windows(sessions, signals):
+    """Windows whose one input is the shipped stress models' probability."""
+    models, rows = load_models(), []
+    for index, session in enumerate(sessions):
+        recording = session.read()
+        tracks = [track for track in recording.tracks if track.signal in signals]
+        engine = Engine("day", ["stress"], models)
+        for each in estimates(replace(recording, tracks=tracks, start_s=None), engine, "wearer"):
+            if each.kind == "stress" and each.values:
+                rows.append((index, each.end, True, each.quality, each.values["probability"]))
+    *columns, probability = map(np.array, zip(*rows, strict=True))
+    return Windows(sessions, *columns, (probability,))
+
+
+def print_stress_scores():
+    recipe = public_recipe("compact")
+    ratings = public_ratings(Library(DATA, UNPACKED, may_download=False))
+    examples = new_examples(recipe, ratings, rated_windows(recipe, ratings))
+    high = examples.labels(examples.has_signal)[0][:, MOODS.index("tension")]
+    print(
+        "\n| the stress models on | tension AUROC | 95% interval | ratings |\n" + "|---" * 4 + "|"
+    )
+    for name, signals in (
+        ("wearable-stress", ("ppg", "acc", "eda")),
+        ("wearable-stress", ("ppg", "acc")),
+        ("mmash", ("rr",)),
+    ):
+        sessions = {r.session.name: r.session for r in ratings if r.session.data_set == name}
+        windows = stress_windows(list(sessions.values()), signals)
+        rows_of = rated_rows(ratings, windows, recipe.series.window_s)
+        both = [at for at, rows in enumerate(rows_of) if len(rows) and examples.has_signal[at]]
+        said = np.array([windows.inputs[0][rows_of[at]].mean() for at in both])
+        print_auroc(f"{name}: {', '.join(signals)}", high[both], said, examples.person[both])
+
+
+def print_auroc(title, high, said, person):
+    low, top = interval_by_person(lambda rows: auroc(high[rows], said[rows]), person)
+    print(f"| {title} | {auroc(high, said):.3f} | {low:.3f} to {top:.3f} | {len(high)} |")
+
+
+def window_cost_us(recording, wearers):
+    """CPU time in mood's own windows: judging signals, features, the model and the message."""
+    engine, spent_s, count = Engine("day", ["mood"]), [0.0], 0
+
+    def timed(call):
+        def run(*arguments):
+            started_s = time.thread_time()
+            result = call(*arguments)
+            spent_s[0] += time.thread_time() - started_s
+            return result
+
+        return run
+
+    MoodSchedule.estimate = timed(MoodSchedule.estimate)
+    streams = [packets(recording, f"w{index}", 0.0, 5.0) for index in range(wearers)]
+    for together in zip(*streams, strict=True):
+        for _, packet in together:
+            engine.feed(packet)
+        count += sum(each.kind == "mood" for each in timed(engine.collect)())
+    del MoodSchedule.estimate
+    return 1e6 * spent_s[0] / count
+
+
+def main():
+    print_card(next(model.card for model in load_models() if model.card.task == "mood"))
+    print_stress_scores()
+    print()
+    for make in (simulator.chest_strap, simulator.wristband):
+        window_cost_us(make(310), 1)  # loads the kernels
+        print(f"{make.__name__}: {window_cost_us(make(1510), 64):.0f} us a window, 64 wearers")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The `checkin` command."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from physio_stream import wire
+from physio_stream.errors import HubError, PhysioError
+
+_PATIENCE_S = 10.0
+_Rating = Annotated[float | None, typer.Option(metavar="0..1")]
+
+
+def checkin(
+    wearer: Annotated[str, typer.Option(help="Whose moods these are.")],
+    tension: _Rating = None,
+    anger: _Rating = None,
+    fatigue: _Rating = None,
+    depression: _Rating = None,
+    vigor: _Rating = None,
+    confusion: _Rating = None,
+    esteem: _Rating = None,
+    to: Annotated[str, typer.Option(metavar="ADDRESS", help="The hub's input.")] = (
+        wire.DEFAULT_INPUT
+    ),
+    source: Annotated[str, typer.Option("--from", metavar="ADDRESS", help="The hub's output.")] = (
+        wire.DEFAULT_OUTPUT
+    ),
+) -> None:
+    """Rate any of your moods now, from 0 (not at all) to 1 (extremely); the hub learns from it."""
+    from physio_stream.client import Sender, subscribe
+
+    given = (tension, anger, fatigue, depression, vigor, confusion, esteem)
+    ratings = {mood: each for mood, each in zip(wire.MOODS, given, strict=True) if each is not None}
+    if not ratings:
+        raise PhysioError(f"rate at least one of --{', --'.join(wire.MOODS)}, from 0 to 1")
+    wire.check_ratings(ratings)
+    with subscribe(wearer, ["notice"], address=source) as notices:
+        with Sender(wearer, to, timeout_s=_PATIENCE_S) as sender:
+            sender.event("checkin", ratings)
+        deadline_s = time.monotonic() + _PATIENCE_S
+        while (left_s := deadline_s - time.monotonic()) > 0 and (notice := notices.receive(left_s)):
+            if notice.values and notice.values["code"] == "checkin":
+                print(notice.values["message"])
+                return
+    raise HubError(
+        f"the check-in went to {to}, and no answer came from {source}. It may have been kept; "
+        "give that hub's output with --from"
+    )

@@ -1,0 +1,1 @@
+"""The mood models: NapTune on the ratings that can be had."""
