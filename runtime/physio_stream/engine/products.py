@@ -14,6 +14,7 @@ Product: TypeAlias = Literal[
     "beats",
     "pulse_wave",
     "rates",
+    "oxygen",
     "eda",
     "eda_foot",
     "breaths",
@@ -36,6 +37,10 @@ def _trace(product: Product, design: trace.Design) -> _Maker:
     return _Maker(product, partial(trace.Trace, design), trace.COLUMNS)
 
 
+def _readings(product: Product, real: tuple[float, float]) -> _Maker:
+    return _Maker(product, lambda _: reported.Readings(real), reported.RATE_COLUMNS)
+
+
 _MAKERS = {
     "ecg": [_Maker("beats", EcgBeats), _trace("ecg_trace", trace.ECG)],
     "ppg": [
@@ -44,7 +49,8 @@ _MAKERS = {
         _trace("ppg_trace", trace.PPG),
     ],
     "rr": [_Maker("beats", lambda _: reported.ReportedBeats())],
-    "hr": [_Maker("rates", lambda _: reported.ReportedRates(), reported.RATE_COLUMNS)],
+    "hr": [_readings("rates", reported.REAL_BPM)],
+    "spo2": [_readings("oxygen", reported.REAL_OXYGEN_PERCENT)],
     "eda": [_Maker("eda", skin.Skin, skin.COLUMNS), _trace("eda_trace", trace.EDA)],
     "eda_foot": [_Maker("eda_foot", skin.Skin, skin.COLUMNS), _trace("eda_foot_trace", trace.EDA)],
     "resp": [

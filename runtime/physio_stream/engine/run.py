@@ -12,6 +12,7 @@ from physio_stream.engine.archive import Archive
 from physio_stream.engine.heart import BeatFeed, HeartSchedule
 from physio_stream.engine.mood import MoodSchedule
 from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.oxygen import OxygenSchedule
 from physio_stream.engine.predictions import ModelSchedule
 from physio_stream.engine.profile import Profile
 from physio_stream.engine.schedule import LOOKAHEAD_S, TICK_S, Schedule
@@ -63,6 +64,9 @@ class Run:
         self._start_after(self._first_s)
 
     def add(self, stream: Stream, first_s: float) -> None:
+        if "oxygen" in stream.logs and "oxygen" not in self.sensors.making:
+            self._schedules.append(oxygen := OxygenSchedule(self.sensors, self._outlet))
+            oxygen.start_after(max(first_s, self._tick_s - TICK_S))
         self.sensors.add(stream)
         # The signal that arrived first need not be the one that began first.
         if self._first_s - SKEW_S <= first_s < self._first_s:

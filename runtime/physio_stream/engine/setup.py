@@ -29,6 +29,8 @@ class Setup:
         self.history_s = VARIABILITY_WINDOW_S
         if self.kinds & {"heart", "beat"}:
             self.products |= _HEART_PRODUCTS
+        if "spo2" in self.kinds:
+            self.products.add("oxygen")
         for kind, period_s in PERIODS_S.items():
             plans = _reachable(Plan(model) for model in models if model.card.task == kind)
             if kind in self.kinds and plans:

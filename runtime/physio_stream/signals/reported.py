@@ -1,4 +1,4 @@
-"""Stages for what a device has already worked out: beat intervals, and heart rates."""
+"""Stages for what a device has already worked out: beat intervals, heart rates and oxygen."""
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from physio_stream.signals.stage import (
     kernel,
 )
 
-RATE_BPM = 2
+READING = RATE_BPM = 2
 RATE_COLUMNS = 3
-_LOWEST_BPM = 20.0
-_HIGHEST_BPM = 250.0
+REAL_BPM = (20.0, 250.0)
+REAL_OXYGEN_PERCENT = (50.0, 100.0)
 
 
 class ReportedBeats:
@@ -49,16 +49,17 @@ def _sum_intervals(states: State, intervals_ms: Samples) -> Rows:
     return rows[:count]
 
 
-class ReportedRates:
-    """Keeps the heart rates that can be real; devices send zero when they have none."""
+class Readings:
+    """Keeps the readings that can be real; devices send zero or 127 when they have none."""
 
-    def __init__(self) -> None:
+    def __init__(self, real: tuple[float, float]) -> None:
+        self._lowest, self._highest = real
         self._count = 0
 
     def process(self, samples: Samples) -> Rows:
-        kept = np.flatnonzero((samples >= _LOWEST_BPM) & (samples <= _HIGHEST_BPM))
+        kept = np.flatnonzero((samples >= self._lowest) & (samples <= self._highest))
         rows = np.empty((len(kept), RATE_COLUMNS))
         rows[:, AT] = rows[:, KNOWN] = self._count + kept
-        rows[:, RATE_BPM] = samples[kept]
+        rows[:, READING] = samples[kept]
         self._count += len(samples)
         return rows
