@@ -20,7 +20,7 @@ SAMPLE_BYTES = 4
 
 Mode: TypeAlias = Literal["auto", "day", "night"]
 MODES: tuple[Mode, ...] = get_args(Mode)
-KINDS = ("heart", "beat", "stress", "apnea", "sleep", "night", "mood", "notice")
+KINDS = ("heart", "beat", "stress", "apnea", "sleep", "night", "mood", "spo2", "notice")
 MOODS = ("tension", "anger", "fatigue", "depression", "vigor", "confusion", "esteem")
 NIGHT_MEASURES = (
     *("in_bed_min", "sleep_min", "deep_min", "light_min", "rem_min", "wake_min"),
@@ -99,7 +99,7 @@ class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
     quality: float | None = None
     source: str | None = None
     model: str | None = None
-    course: dict[str, Any] | None = None  # of a night: its stages and apnea minutes
+    course: dict[str, Any] | None = None  # a night's stages and apnea minutes; spo2 by second
 
 
 class JsonPacket(Packet):

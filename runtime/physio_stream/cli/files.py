@@ -41,6 +41,9 @@ def analyze(
     ] = None,
     json: options.Json = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a printable report.")
+    ] = None,
     mode: options.Mode = ModeName.auto,
     only: options.Only = None,
     signal: options.Signal = None,
@@ -87,6 +90,7 @@ def analyze(
     _refuse_together({"--features": features, "--baseline": baseline})
     _refuse_together({"--features": features, "--conditions or --segments": is_study})
     _refuse_together({"--only": only, "--conditions or --segments": is_study})
+    _refuse_together({"--report": report, "--features or a study": features or is_study})
     wire.check_kinds(only)
     hints = Hints(signal, rate, unit)
     subjects = _subjects(files or [], hints, join, shifts, segments)
@@ -104,6 +108,11 @@ def analyze(
         from physio_stream.study.evidence import gather
 
         printing.conditions(tally.results(run(partial(gather, settings, zone))), form)
+    elif report is not None:
+        from physio_stream.cli.report import reporting, run_subject
+
+        results = tally.results(run(partial(run_subject, settings)))
+        printing.estimates(reporting(results, report, models), form)
     else:
         printing.estimates(tally.results(run(partial(analysis.run_subject, settings))), form)
     tally.finish()

@@ -92,6 +92,8 @@ def _gist(kind: str, answered: Sequence[Estimate]) -> str:
             minutes[answer["stage"]] += (each.end - each.start) / 60
         stages = ", ".join(f"{stage} {total:.0f} min" for stage, total in minutes.items())
         return f"live stages, rough: {stages}"
+    if kind == "spo2":
+        return f"median {statistics.median(answer['percent'] for answer in answers):.0f}%"
     if kind == "mood":
         return _mood_gist(answers)
     likely = sum(answer["probability"] >= 0.5 for answer in answers)

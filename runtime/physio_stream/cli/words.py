@@ -47,6 +47,8 @@ def in_words(estimate: Estimate) -> str:
         return f"{values['probability']:.0%}"
     if estimate.kind == "night":
         return _night_in_words(values)
+    if "percent" in values:
+        return f"{values['percent']:.0f}%"
     if "stage" in values:
         return str(values["stage"])
     if estimate.kind == "mood":
