@@ -109,7 +109,7 @@ def analyze(
 
         printing.conditions(tally.results(run(partial(gather, settings, zone))), form)
     elif report is not None:
-        from physio_stream.cli.report import reporting, run_subject
+        from physio_stream.cli.reporting import reporting, run_subject
 
         results = tally.results(run(partial(run_subject, settings)))
         printing.estimates(reporting(results, report, models), form)

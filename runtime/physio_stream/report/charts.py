@@ -114,9 +114,9 @@ class Timeline:
             )
         if values:
             likely = sum(value >= _LIKELY for value in values)
+            how_long, share = words.duration(likely * period_s), words.percent(likely / len(values))
             chart.gist = (
-                f"more likely than not for {words.duration(likely * period_s)}, "
-                f"{words.percent(likely / len(values))} of the time judged"
+                f"likely for {how_long}, {share} of the time judged" if likely else "never over 50%"
             )
 
     def _draw_line(self, chart: Chart, points: list[Point], values: list[float], unit: str) -> None:

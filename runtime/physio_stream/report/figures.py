@@ -21,7 +21,7 @@ MEASURES = {
     "coverage": "Coverage",
 }
 _INDEX_RANGE = ("apnea_index_low", "apnea_index_high")
-_ABSENT = {"apnea_index": "needs 4 h of usable beats", "deep_onset_min": "no deep sleep found"}
+_ABSENT = {"apnea_index": "needs 4 h scored for apnea", "deep_onset_min": "no deep sleep found"}
 _NOTES = {"coverage": "of the night was scored", "efficiency": "of the scored time asleep"}
 
 

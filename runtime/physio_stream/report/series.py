@@ -105,8 +105,10 @@ def gather(estimates: Iterable[Estimate], start_s: float, end_s: float) -> dict[
 
 
 def _value(estimate: Estimate, name: str) -> float | str:
-    value = (estimate.values or {}).get(name)
-    if value is None:
+    values = estimate.values or {}
+    if name in values.get("checkins_needed", ()):
+        return "checkins_needed"
+    if (value := values.get(name)) is None:
         return estimate.reason or "withheld"
     if isinstance(value, dict):
         return float(value["probability"])

@@ -12,6 +12,7 @@ REASONS = {
     "no_contact": "sensor off the skin",
     "rate_mismatch": "wrong sampling rate",
     "model_error": "the model failed",
+    "checkins_needed": "needs more check-ins",
     "withheld": "too uncertain to give",
     "unscored": "no usable signal",
 }
@@ -28,7 +29,7 @@ MOODS = {
 SOURCES = {"ecg": "ECG", "ppg": "optical pulse", "rr": "beat intervals", "hr": "heart rate alone"}
 _FIRST_REAL_TIME_S = 1e8  # earlier times count from the start of a file
 _TICK_STEPS_S = (10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 14400, 21600, 86400)
-_MOST_TICKS = 7
+_MOST_TICKS = 6
 
 
 def reason_in_words(reason: str) -> str:

@@ -21,11 +21,20 @@ const READERS = {
   ],
   spo2: (values) => [number("spo2", "Oxygen", values.percent, "%")],
   stress: (values) => [chance("stress", "Stress", values.probability)],
-  sleep: (values) => [{ style: "sleep", label: "Sleep", text: words.stages[values.stage] }],
-  apnea: (values) => [chance("apnea", "Apnea", values.probability)],
-  mood: (values) => Object.entries(words.moods).map(([mood, label]) => values[mood] && chance(
-    "mood extra", label, values[mood].probability,
-    values[mood].basis === "personal" ? "from your check-ins" : "from the general model")),
+  sleep: (values) => [
+    { style: "sleep", label: "Sleep", text: words.stages[values.stage], note: "2 min ago, provisional" },
+  ],
+  apnea: (values) => [chance("apnea", "Apnea", values.probability, "last whole minute")],
+  mood: (values) => [
+    ...Object.entries(words.moods).map(([mood, label]) => values[mood] && chance(
+      "mood extra", label, values[mood].probability,
+      values[mood].basis === "personal" ? "from your check-ins" : "from the general model")),
+    values.checkins_needed && {
+      style: "mood extra",
+      label: Object.keys(words.moods).some((mood) => values[mood]) ? "Other moods" : "Moods",
+      why: reason("checkins_needed"),
+    },
+  ],
 };
 
 export function readings({ kinds }) {

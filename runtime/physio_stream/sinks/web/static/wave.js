@@ -47,10 +47,10 @@ export function wave(wearer, signal) {
       drawIntervals(pen, beats);
       text = "Intervals between beats over the last minute, in ms; hollow ones are left out.";
     }
-    canvas.classList.toggle("idle", !trace && nowMs - beatMs >= STALE_MS);
+    canvas.hidden = !trace && nowMs - beatMs >= STALE_MS;
     if (caption.textContent !== text) caption.textContent = text;
     drawnMs = nowMs;
-    setTimeout(() => requestAnimationFrame(draw), 25);
+    setTimeout(() => requestAnimationFrame(draw), trace ? 25 : 200);
   }
 
   document.addEventListener("visibilitychange", listen, { signal });
