@@ -155,7 +155,7 @@ def rmssd() -> None:
 
 
 def noise() -> None:
-    print("| nstdb noise alone | Rows | Printed | Clear | 10 s windows 60% covered by clear intervals |")
+    print("| nstdb noise | Rows | Printed | Clear | 10 s windows 60% covered by clear intervals |")
     for name in ("em", "ma", "bw"):
         record = wfdb.rdrecord(str(data_set("nstdb") / name))
         for channel, samples in enumerate(record.p_signal.T):

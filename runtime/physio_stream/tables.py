@@ -37,9 +37,12 @@ def columns_of(rows: Iterable[Row]) -> list[str]:
 
 
 def write_csv(rows: Iterable[Row], columns: Sequence[str], file: TextIO) -> None:
+    """Without rows there is no header either, so that a run that failed prints nothing."""
     table = csv.writer(file, lineterminator="\n")
-    table.writerow(map(_as_cell, columns))
-    table.writerows([_as_cell(row.get(name)) for name in columns] for row in rows)
+    for number, row in enumerate(rows):
+        if number == 0:
+            table.writerow(map(_as_cell, columns))
+        table.writerow([_as_cell(row.get(name)) for name in columns])
 
 
 def to_frame(results: Iterable[Estimate | Row]) -> "pandas.DataFrame":

@@ -23,8 +23,9 @@ def estimates(results: Iterable[tuple["Subject", Sequence[Estimate]]], form: For
             print(subject.title, *summary(found), sep="\n  ", flush=True)
     elif form == "json":
         _json_lines(each for _, found in results for each in found)
-    # The header needs every row first, and estimates take less memory than their rows.
-    elif kept := [each for _, found in results for each in found]:
+    else:
+        # The header needs every row first, and estimates take less memory than their rows.
+        kept = [each for _, found in results for each in found]
         columns = tables.columns_of(map(tables.estimate_row, kept))
         tables.write_csv(map(tables.estimate_row, kept), columns, sys.stdout)
 

@@ -26,7 +26,7 @@ _CONDITION_COLUMNS = {
     "hr_bpm": ("bpm", "{:.1f}"),
     "rmssd_ms": ("RMSSD ms", "{:.1f}"),
     "sdnn_ms": ("SDNN ms", "{:.1f}"),
-    "beat_coverage": ("coverage", "{:.0%}"),
+    "beat_coverage": ("HRV coverage", "{:.0%}"),
     "eda_mean_us": ("skin uS", "{:.2f}"),
     "eda_responses_per_min": ("responses/min", "{:.1f}"),
     "stress_mean": ("stress", "{:.0%}"),
@@ -53,6 +53,8 @@ def summary(estimates: Iterable[Estimate]) -> Iterator[str]:
         yield _line("night", f"{clock(night.start)} to {clock(night.end)}")
         lines = in_words(night).split(", ")
         yield from (_line("", line) for line in lines)
+        if "apnea_index" not in (night.values or {}):
+            yield _line("", "no apnea index")
     if nights or "apnea" in by_kind:
         yield _line("", "This is not a medical device, and a low result does not rule out apnea.")
     for notice in notices[:_MOST_NOTICES]:

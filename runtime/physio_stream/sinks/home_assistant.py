@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from physio_stream.sinks.mqtt_broker import Broker
+from physio_stream.wire import MOODS
 
 # How long a message of each kind may pass for the current one.
 FRESH_S = {
@@ -15,11 +16,11 @@ FRESH_S = {
     "stress": 40,
     "apnea": 180,
     "sleep": 150,
+    "spo2": 90,
     "mood": 900,
     "night": 30 * 3600,
     "notice": 3600,
 }
-_MOODS = ("tension", "anger", "fatigue", "depression", "vigor", "confusion", "esteem")
 _NIGHT_SPANS = {
     "in_bed_min": "Time in bed",
     "sleep_min": "Time asleep",
@@ -67,6 +68,7 @@ _SENSORS = (
     _number("beat", "interval_ms", "Beat interval", "ms", enabled_by_default=False),
     _number("stress", "probability", "Stress probability"),
     _number("apnea", "probability", "Apnea probability"),
+    _number("spo2", "percent", "Oxygen saturation", "%"),
     _Sensor("sleep", "stage", "Sleep stage", f"{_VALUES}.get('stage')", _STAGES),
     *(
         _number("night", key, name, "min", device_class="duration")
@@ -77,12 +79,12 @@ _SENSORS = (
     _number("night", "apnea_index", "Apnea index", "events/h", **_attributes(_VALUES)),
     _number("night", "apnea_index_low", "Apnea index, low end of range", "events/h"),
     _number("night", "apnea_index_high", "Apnea index, high end of range", "events/h"),
-    *map(_mood, _MOODS),
+    *map(_mood, MOODS),
     # A state holds at most 255 characters.
     _Sensor("notice", "message", "Notice", f"{_VALUES}.get('message', '')[:255]", _DIAGNOSTIC),
     *(
         _Sensor(kind, "status", f"{kind.title()} status", "value_json.get('reason', 'ok')", {})
-        for kind in ("heart", "stress", "apnea", "sleep", "mood")
+        for kind in ("heart", "stress", "apnea", "sleep", "mood", "spo2")
     ),
 )
 
