@@ -27,7 +27,10 @@ def simulate(address: str) -> None:
     start_s = time.time() - _HEAD_START_S
     loops = [_looped(recording, name, start_s) for name, recording in wearers.items()]
     with Sender(_SLEEPER, address) as sender:
-        sender.event("mode", "night")
+        # A made-up heart is steadier than a waking one, so auto would take it for asleep.
+        for name in wearers:
+            mode = "night" if name == _SLEEPER else "day"
+            sender.send_packet(Packet(name, event="mode", value=mode))
         for packet in paced(heapq.merge(*loops, key=itemgetter(0)), 1.0, _HEAD_START_S):
             sender.send_packet(packet)
 

@@ -55,12 +55,13 @@ def engine(mode="auto", only=("sleep", "night"), **options):
     return Engine(mode, only, stubs(**options))
 
 
-def day(*spells, t=T0, wearer="ana"):
+def day(*spells, t=T0 + 0.01, wearer="ana"):
     """Packets of a minute each, for spells of (minutes, bpm); None for bpm is silence."""
     packets = []
-    for minutes, bpm in spells:
-        for _ in range(minutes):
-            if bpm:
+    for minutes, usual_bpm in spells:
+        for minute in range(minutes):
+            if usual_bpm:
+                bpm = usual_bpm + minute % 2
                 values = np.full(bpm, 60e3 / bpm, "<f4").tobytes()
                 packets.append(
                     {"wearer": wearer, "signal": "rr", "t": t + 60 / bpm, "values": values}

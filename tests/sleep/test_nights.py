@@ -46,12 +46,21 @@ def test_a_quiet_hour_is_no_night():
 def test_a_slow_heart_in_a_moving_body_is_no_night():
     swing = 0.3 * np.sin(np.arange(3 * HOUR * 10.0))
     beats = [
-        {"wearer": "ana", "signal": "rr", "t": T0 + 1.2 + 6 * n, "values": [1200.0] * 5}
+        {"wearer": "ana", "signal": "rr", "t": T0 + 6 * n + values[0] / 1e3, "values": values}
         for n in range(3 * HOUR // 6)
+        for values in [[1200.0] * 5 if n % 20 < 10 else [1500.0] * 4]
     ]
     walking = [p | {"rate": 10} for p in cut("acc", np.repeat(swing, 3), 30, 180)]
     assert nights([*beats, END])
     assert not of(feed(engine(), [*merged(beats, walking), END]), "sleep")
+
+
+@pytest.mark.parametrize("rates_bpm", [[50.0, 50.0], [120.0, 124.0]], ids=["paced", "exercise"])
+def test_a_heart_that_no_sleeper_has_is_no_night_whatever_the_detector_says(rates_bpm):
+    models = stubs()
+    models[0]._rule = lambda spans: [[0.0, 1.0]] * len(spans)
+    packets = cut("hr", np.tile(np.repeat(rates_bpm, 12), 30), 0.2, 12)
+    assert not of(feed(Engine("auto", ["sleep"], models), packets), "sleep")
 
 
 @pytest.mark.parametrize("mode", ["auto", "night"])
@@ -120,11 +129,17 @@ def test_deep_onset_counts_from_falling_asleep():
 
 
 def test_a_watch_gets_stages_and_a_night_but_no_apnea():
-    found = feed(engine(), [*cut("hr", [50.0] * 3600, 0.2, 12), END])
+    found = feed(engine(), [*cut("hr", ([50.0] * 12 + [52.0] * 12) * 150, 0.2, 12), END])
     (night,) = of(found, "night")
     assert {each.source for each in (night, *of(found, "sleep"))} == {"hr"}
     assert "apnea_index" not in night.values
     assert "apnea" not in night.course
+
+
+def test_a_watch_that_reports_once_a_minute_gets_no_stages():
+    found = feed(engine("night"), [*cut("hr", [50.0, 52.0] * 15, 1 / 60, 1), END])
+    assert not any(each.values for each in of(found, "sleep"))
+    assert "sleep_min" not in of(found, "night")[0].values
 
 
 def test_sleep_gives_reasons_for_what_it_cannot_stage():
@@ -172,8 +187,8 @@ def test_supplied_measures_amend_the_same_night_and_replace_an_older_one():
     hub = engine("night")
     feed(hub, [event("night", {"sleep_min": 400}), *day((5, UP))])
     profile = hub._wearers["ana"]._profile
-    assert (profile.last_night.end_s, profile.last_night.is_supplied) == (T0 + 0.75, True)
-    (night,) = of(feed(hub, [*day((25, ASLEEP), t=T0 + 300), event("mode", "day")]), "night")
+    assert (profile.last_night.end_s, profile.last_night.is_supplied) == (T0 + 0.01 + 0.75, True)
+    (night,) = of(feed(hub, [*day((25, ASLEEP), t=T0 + 300.01), event("mode", "day")]), "night")
     assert (profile.last_night.end_s, profile.last_night.is_supplied) == (night.end, False)
     assert codes(feed(hub, [event("night", night.values | {"apnea_index": 3})])) == ["night"]
     feed(hub, [event("night", {"rem_min": 5})])

@@ -32,15 +32,18 @@ FIRST_MS = 3  # from the epoch's start to the beat that ends its first interval
 HEADER = 4
 
 _MOVING_G = 0.05
+# Edges lie just off the round times on which stamped beats fall, so that rounding never decides.
+_EDGE_S = 2.3e-4
 
 
 @kernel
 def beats_page(log: Rows, end_s: float, known_s: float, source: int) -> Page:
-    beats = window_of(log, end_s - EPOCH_S, end_s, known_s)
+    edge_s = end_s - _EDGE_S
+    beats = window_of(log, edge_s - EPOCH_S, edge_s, known_s)
     page = np.zeros(HEADER + len(beats), np.int16)
     page[SOURCE] = source
     # A pulse that jumps about is far more often a moving sensor than an irregular heart.
-    minute = window_of(log, end_s - 2 * EPOCH_S, end_s, known_s)
+    minute = window_of(log, edge_s - 2 * EPOCH_S, edge_s, known_s)
     page[IRREGULAR] = source != FROM_PULSE and is_irregular(minute)
     for row in range(len(beats)):
         span_s = beats[row, INTERVAL]
@@ -58,7 +61,7 @@ def rates_page(log: Rows, end_s: float) -> Page:
     page = np.zeros(HEADER + SLOTS, np.int16)
     page[SOURCE] = FROM_RATES
     for slot in range(SLOTS):
-        from_s = end_s - EPOCH_S + slot * SLOT_S
+        from_s = end_s - _EDGE_S - EPOCH_S + slot * SLOT_S
         rates = window_of(log, from_s, from_s + SLOT_S, end_s)
         if len(rates):
             page[HEADER + slot] = round(60e3 / rates[:, RATE_BPM].mean())

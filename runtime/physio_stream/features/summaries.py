@@ -22,12 +22,12 @@ BEAT_SUMMARIES = (
 SUMMARIES = ("coverage", "moving", "irregular", *RATE_SUMMARIES, *BEAT_SUMMARIES)
 COVERAGE, MOVING, IRREGULAR, LEVEL = range(4)
 SPREAD = SUMMARIES.index("spread")
+WAVES = SUMMARIES.index("wave_size")  # missing when a watch reports too seldom for the models
 # They are kept as int16.
 STEPS_PER_UNIT = 2000.0
 MISSING = -32768
 
 _COUNT = len(SUMMARIES)
-_WAVES = SUMMARIES.index(slow_waves.NAMES[0])
 _LEVEL_CHANGE = SUMMARIES.index("level_change")
 _BREATH_HZ = SUMMARIES.index("breath_hz")
 _BREATH_CHANGE = SUMMARIES.index("breath_change")
@@ -49,7 +49,7 @@ def summarise(page: Page, waves: Floats, table: Page, row: int) -> None:
     slow_waves.add_slots(waves, slots[0] / slots[1])
     if found[COVERAGE] >= _LEAST_COVERAGE:
         _rate(slots, found)
-        slow_waves.describe(waves, found[_WAVES:])
+        slow_waves.describe(waves, found[WAVES:])
         logs -= found[LEVEL]
         if not page[pages.IRREGULAR] and _variability(beats, logs, found):
             _spectrum(beats, logs, found)

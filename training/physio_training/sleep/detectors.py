@@ -21,7 +21,7 @@ from physio_training.sleep.diaries import Written, table_of
 from physio_training.sleep.fitting import Examples, Recipe
 from physio_training.sleep.variants import as_watch, with_holes, with_jitter
 
-RECIPE = Recipe(steps=800, hidden=64, noise=0.5, reference_noise=0.3)
+RECIPE = Recipe(steps=1200, hidden=64, noise=1.0, reference_noise=0.7)
 _SUMMARIES = (*RATE_SUMMARIES, *(name for name in BEAT_SUMMARIES if name != "rejected"))
 _LIVE_SPANS = ((-359, 0), (-19, 0), (-9, 0), (-39, -20), (-79, -40), (-159, -80))
 _HINDSIGHT_SPANS = (

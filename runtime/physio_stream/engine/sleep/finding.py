@@ -5,16 +5,16 @@ from numpy.typing import NDArray
 
 from physio_stream.engine.sleep.reader import Reader
 from physio_stream.features.pages import Page
-from physio_stream.features.summaries import LEVEL, MISSING, MOVING, STEPS_PER_UNIT
+from physio_stream.features.summaries import LEVEL, MISSING, MOVING, STEPS_PER_UNIT, WAVES
 from physio_stream.signals.stage import Floats, Samples, kernel
 
 BLOCK = 10  # epochs from one live judgement to the next
 _MOST_LOG_ODDS = 2.5  # so that no few minutes decide alone
 _LEAST_HEARD = 3  # of a block's epochs
 _RESTLESS = 0.3  # share of a block's seconds that hold movement
+_FASTEST_BPM = 105.0  # beyond this, it is steady exercise
+_LEAST_WANDER = 0.003  # SD of a block's log rates; below this, it is a pacemaker or a simulator
 _BOUND_EPOCHS = 2
-# In hindsight, doubt counts for more than trust: a quiet evening is not yet the night.
-_BOUND_BIAS = 0.0
 
 
 def evidence(detector: Reader, table: Page, rows: NDArray[np.int64]) -> Floats:
@@ -30,15 +30,17 @@ def _weigh(probabilities: Samples, table: Page, rows: NDArray[np.int64], centred
     found = np.zeros(len(rows))
     for index, row in enumerate(rows):
         stop = row + 1 + centred * (BLOCK // 2)
-        heard = moving = 0
-        for epoch in range(max(stop - BLOCK, 0), min(stop, len(table))):
-            heard += table[epoch, LEVEL] != MISSING
-            moving += table[epoch, MOVING]
+        block = table[max(stop - BLOCK, 0) : stop]
+        levels = block[:, LEVEL][block[:, WAVES] != MISSING] / STEPS_PER_UNIT
         log_odds = np.log((probabilities[index, 1] + 1e-6) / (probabilities[index, 0] + 1e-6))
-        if moving > _RESTLESS * BLOCK * STEPS_PER_UNIT:
+        if block[:, MOVING].sum() > _RESTLESS * BLOCK * STEPS_PER_UNIT:
             found[index] = -_MOST_LOG_ODDS
-        elif heard >= _LEAST_HEARD and np.isfinite(log_odds):
-            found[index] = min(max(log_odds, -_MOST_LOG_ODDS), _MOST_LOG_ODDS)
+        elif len(levels) >= _LEAST_HEARD and np.isfinite(log_odds):
+            # The detector takes a steady heart for a sleeping one, and has seen neither of these.
+            most = 0.0 if levels.std() < _LEAST_WANDER else _MOST_LOG_ODDS
+            if 60 / np.exp(levels.mean()) > _FASTEST_BPM:
+                most = -_MOST_LOG_ODDS
+            found[index] = min(max(log_odds, -_MOST_LOG_ODDS), most)
     return found
 
 
@@ -47,8 +49,7 @@ def bounds(detector: Reader, table: Page, from_row: int) -> tuple[int, int]:
     rows = np.arange(from_row, len(table), _BOUND_EPOCHS)
     if not len(rows):
         return from_row, from_row
-    found = evidence(detector, table, rows)
-    sums = np.append(0.0, np.cumsum(found - _BOUND_BIAS * (found != 0)))
+    sums = np.append(0.0, np.cumsum(evidence(detector, table, rows)))
     last = int(np.argmax(sums - np.minimum.accumulate(sums)))
     first = last - int(np.argmin(sums[last::-1]))
     return from_row + _BOUND_EPOCHS * first, min(from_row + _BOUND_EPOCHS * last, len(table))

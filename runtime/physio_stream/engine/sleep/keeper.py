@@ -16,15 +16,15 @@ from physio_stream.wire import Mode
 PATIENCE = EPOCHS_PER_HOUR  # this much day or silence ends a night
 OFF_PATIENCE = EPOCHS_PER_HOUR // 6  # straps also lose contact when a sleeper turns over
 _NIGHTFALL_LOG_ODDS = 9.0
-_DAYBREAK_LOG_ODDS = 4.5
+_DAYBREAK_LOG_ODDS = 3.0
 _KEPT = 3 * EPOCHS_PER_HOUR
 _LOOK_BACK = 2 * EPOCHS_PER_HOUR  # how far before the live onset hindsight may put the start
 _SHORTEST_FOUND = 2 * EPOCHS_PER_HOUR
 
 
 class NightKeeper:
-    """Its state lies in the profile, and it sets the profile's `has_news` when that should be
-    saved. Without `reports`, nights are found but not scored."""
+    """Its state lies in the profile. With `reports` each night is scored into the profile, and
+    with `publishes` it becomes a message too."""
 
     def __init__(
         self, models: NightModels, profile: Profile, outlet: Outlet, reports: bool, publishes: bool
@@ -43,7 +43,7 @@ class NightKeeper:
         if state.is_open and epoch - state.heard >= (OFF_PATIENCE if sensor_is_off else PATIENCE):
             self.close()
         if self.diary is None or epoch - self.diary.stop > _KEPT:
-            self.diary, self._profile.has_news = Diary(epoch), True
+            self.diary, state.began, self._profile.has_news = Diary(epoch), epoch, True
         diary, mode = self.diary, self._profile.mode_at(EPOCH_S * (epoch + 1))
         self.obey(mode)
         if state.is_open and epoch - state.first >= LONGEST:
@@ -57,9 +57,11 @@ class NightKeeper:
             state.heard = diary.stop
             if mode == "night" and not state.is_declared:
                 self._open(epoch, is_declared=True)
-        if diary.stop % BLOCK == 0:
+        if (diary.stop - state.began) % BLOCK == 0:
             if mode == "auto":
                 self._judge(diary)
+            else:
+                state.doubt = 0.0
             needed = state.first if state.is_open else state.doubted if state.doubt else epoch
             diary.forget_before(max(min(needed - _LOOK_BACK, epoch - _KEPT), epoch - 2 * LONGEST))
 
@@ -71,15 +73,17 @@ class NightKeeper:
 
     def close(self) -> None:
         state, diary = self._profile.night, self.diary
-        if state.is_open and diary is not None:
-            first, stop = self._bounds(diary)
-            if stop - first >= (SHORTEST if state.is_declared else _SHORTEST_FOUND):
-                state.ended = stop
-                self._report(diary, first, stop)
-        if state.is_night and diary is not None:
-            self._turn(diary.stop)
+        was_open, was_declared = state.is_open, state.is_declared
+        # First, so that a fault in scoring cannot keep the night open for good.
         state.is_open = state.is_declared = False
         self._profile.has_news = True
+        if diary is not None and state.is_night:
+            self._turn(diary.stop)
+        if diary is not None and was_open:
+            first, stop = self._bounds(diary, was_declared)
+            if stop - first >= (SHORTEST if was_declared else _SHORTEST_FOUND):
+                state.ended = stop
+                self._report(diary, first, stop)
 
     def finish(self) -> None:
         """End the night and the diary, for what follows may have any clock."""
@@ -123,9 +127,9 @@ class NightKeeper:
             values = {"code": "mode", "message": f"it is now {word} for this wearer", "now": word}
             outlet.ok("notice", at_s, at_s, values)
 
-    def _bounds(self, diary: Diary) -> tuple[int, int]:
+    def _bounds(self, diary: Diary, is_declared: bool) -> tuple[int, int]:
         state, detector = self._profile.night, self._models.detector
-        if state.is_declared or detector is None:
+        if is_declared or detector is None:
             return max(state.first, diary.first), state.heard
         earliest = max(state.first - _LOOK_BACK, state.ended, diary.first)
         first, stop = bounds(

@@ -15,7 +15,7 @@ from physio_stream.features.summaries import MISSING, STEPS_PER_UNIT
 Stages: TypeAlias = NDArray[np.int64]  # indices into STAGES
 UNSCORED, WAKE, LIGHT, DEEP, REM = range(-1, 4)
 _UP_AND_ABOUT = 0.5  # share of an epoch's seconds with movement
-_GIVEN_WITH = {"beats": summaries.SPREAD, "hr": summaries.LEVEL}
+_GIVEN_WITH = {"beats": summaries.SPREAD, "hr": summaries.WAVES}
 
 
 def choose(

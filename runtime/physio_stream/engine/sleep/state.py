@@ -18,6 +18,7 @@ class NightState(msgspec.Struct):
     first: int = _NEVER  # of the open night, or else of the one before
     ended: int = _NEVER  # after the last night that was reported
     heard: int = _NEVER  # after the last epoch with a usable heart signal
+    began: int = 0  # the diary; blocks count from here, and not from the clock
     diary: tuple[int, int] | None = None  # its first and stop
 
 
