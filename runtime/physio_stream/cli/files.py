@@ -98,6 +98,7 @@ def analyze(
     run = partial(cohort.outcomes, cohort=subjects, cluster=cluster, jobs=jobs)
     form: printing.Form = "json" if json else "csv" if csv else "text"
     tally = _Tally(subjects)
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     if cluster is not None:
         settings = settings.anchored()
     if features:
