@@ -26,6 +26,19 @@ NIGHT_MEASURES = (
     *("in_bed_min", "sleep_min", "deep_min", "light_min", "rem_min", "wake_min"),
     *("deep_onset_min", "efficiency", "apnea_index"),
 )
+# How long a message of each kind may pass for the current one.
+FRESH_S = {
+    "heart": 30,
+    "beat": 10,
+    "stress": 40,
+    "apnea": 180,
+    "sleep": 150,
+    "spo2": 90,
+    "mood": 900,
+    "night": 30 * 3600,
+    "notice": 3600,
+}
+SENSOR_FRESH_S = 180  # a sensor's state is repeated about once a minute
 
 
 class SignalSpec(NamedTuple):

@@ -49,7 +49,8 @@ def test_the_apnea_index_never_goes_without_its_range():
 def test_rough_measures_are_marked_in_every_night_and_the_median():
     nights = [a_night(MEASURES | {"rough": ["deep_min"]}, day) for day in range(2)]
     text = report(nights)
-    assert text.count("50 min rough") == 5 and "6 h 40 min rough" not in text
+    assert text.count("50 min rough") == 3 and text.count("Deep sleep rough 50 min") == 2
+    assert "Asleep rough" not in text and "6 h 40 min rough" not in text
 
 
 def test_trust_figures_are_those_of_the_card_that_was_used():

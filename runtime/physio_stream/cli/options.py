@@ -61,7 +61,7 @@ def _load_config(context: typer.Context, path: Path | None) -> None:
 Mode = Annotated[ModeName, typer.Option(help="Stress by day, sleep by night; auto finds which.")]
 Only = Annotated[
     str | None,
-    typer.Option(metavar="KIND,KIND", help="Any of heart,beat,stress,apnea,sleep,night,mood."),
+    typer.Option(metavar="KIND,KIND", help="Any of heart,beat,stress,apnea,sleep,night,mood,spo2."),
 ]
 DataDir = Annotated[
     Path | None,

@@ -13,11 +13,9 @@ from rich.text import Text
 
 from physio_stream.cli.words import clock, in_words, is_routine, sensor_in_words
 from physio_stream.client import Subscription
-from physio_stream.wire import Estimate
+from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate
 
-_STALE_S = {"heart": 30, "stress": 40, "apnea": 180, "sleep": 90, "mood": 660}
-_COLUMNS = tuple(_STALE_S)
-_SENSOR_STALE_S = 180  # its state is repeated about once a minute
+_COLUMNS = ("heart", "stress", "apnea", "sleep", "mood")
 _REDRAW_S = 0.25
 _NOTICES = 4
 _NARROW_COLUMNS = 80
@@ -71,7 +69,7 @@ class Board:
         states = sorted(
             (_is_well(values), wearer, device or "sensor", sensor_in_words(values))
             for (wearer, device), (values, received_s) in self._sensors.items()
-            if now_s - received_s < _SENSOR_STALE_S
+            if now_s - received_s < SENSOR_FRESH_S
         )
         lines = [
             Text(f"  {wearer}  {device}  {words}", "" if is_well else "yellow")
@@ -108,7 +106,7 @@ def _is_well(sensor: dict[str, Any]) -> bool:
 def _cell(estimate: Estimate, received_s: float, now_s: float) -> Text:
     if estimate.reason:
         return Text(in_words(estimate), "dim")
-    if now_s - received_s > _STALE_S[estimate.kind]:
+    if now_s - received_s > FRESH_S[estimate.kind]:
         return Text()
     likely = (estimate.values or {}).get("probability", 0) >= 0.5
     return Text(in_words(estimate), "bold yellow" if likely else "")

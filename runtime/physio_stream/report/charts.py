@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from statistics import median
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from physio_stream.engine.sleep.models import STAGES
 from physio_stream.report import words
@@ -13,6 +14,7 @@ from physio_stream.report.series import Point, Series
 WIDTH, HEIGHT = 1000, 100
 _POINTS = 500
 _LIKELY = 0.5
+_OFF_SCALE = 0.002  # of values at each end, so that one misreading cannot flatten a chart
 
 
 class _Plan(NamedTuple):
@@ -80,10 +82,13 @@ class Timeline:
         chart.coverage = " · ".join(parts)
         if plan.form == "stages":
             self._draw_stages(chart, points)
+            if values:
+                is_final = series.with_hindsight.issuperset(series.windows)
+                chart.gist = "judged after the night" if is_final else "includes provisional ones"
         elif plan.form == "chance":
             self._draw_chances(chart, points, values, series.period_s)
         elif values:
-            self._draw_line(chart, points, values, plan.unit)
+            self._draw_line(chart, points, values, series.period_s, plan.unit)
         return chart
 
     def _draw_stages(self, chart: Chart, points: list[Point]) -> None:
@@ -95,8 +100,6 @@ class Timeline:
                 for spell in spells
             )
             chart.levels.append((row * (place + 0.5), word))
-        if points:
-            chart.gist = ""
 
     def _draw_chances(
         self, chart: Chart, points: list[Point], values: list[float], period_s: int
@@ -119,15 +122,20 @@ class Timeline:
                 f"likely for {how_long}, {share} of the time judged" if likely else "never over 50%"
             )
 
-    def _draw_line(self, chart: Chart, points: list[Point], values: list[float], unit: str) -> None:
-        lowest, highest = min(values), max(values)
-        chart.gist = f"median {median(values):.0f}{unit}, from {lowest:.0f} to {highest:.0f}"
+    def _draw_line(
+        self, chart: Chart, points: list[Point], values: list[float], period_s: int, unit: str
+    ) -> None:
+        shares = [_OFF_SCALE, 0.05, 0.5, 0.95, 1 - _OFF_SCALE]
+        lowest, low, median, high, highest = np.quantile(values, shares, method="nearest").tolist()
+        chart.gist = f"median {median:.0f}{unit}, mostly {low:.0f} to {high:.0f}"
         bottom, top = 10 * math.floor(lowest / 10), 10 * math.ceil(highest / 10)
         bottom -= 10 * (top == bottom)
+        if beyond := sum(not bottom <= value <= top for value in values):
+            chart.coverage += f" · off the scale: {words.duration(beyond * period_s)}"
         chart.levels = [(HEIGHT * n / 2, f"{top - (top - bottom) * n / 2:.0f}") for n in range(3)]
 
         def at(point: Point, value: float) -> str:
-            y = HEIGHT * (top - value) / (top - bottom)
+            y = HEIGHT * (top - min(max(value, bottom), top)) / (top - bottom)
             return f"{self._x((point.start + point.end) / 2)},{y:.1f}"
 
         chart.paths = {"spread": "", "line": ""}

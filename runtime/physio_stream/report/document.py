@@ -5,8 +5,6 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import groupby
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from physio_stream.report import charts, words
 from physio_stream.report.figures import Figure, median_night, night_figures, oxygen_figures
 from physio_stream.report.oxygen import summarise_oxygen
 from physio_stream.report.series import PERIODS_S, gather
+from physio_stream.report.trust import trust_rows
 from physio_stream.wire import Estimate
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -35,10 +34,8 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(WIDTH=charts.WIDTH, HEIGHT=charts.HEIGHT, percent=words.percent)
-_templates.filters["by_test"] = lambda scores: groupby(
-    sorted(scores, key=attrgetter("data", "split")), attrgetter("data", "split")
-)
+_templates.globals.update(WIDTH=charts.WIDTH, HEIGHT=charts.HEIGHT)
+_templates.filters["trust_rows"] = trust_rows
 
 
 @dataclass

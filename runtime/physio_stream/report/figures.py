@@ -20,6 +20,7 @@ MEASURES = {
     "deep_onset_min": "Until deep sleep",
     "coverage": "Coverage",
 }
+ERROR_OF = "mean error of "  # and a measure's name, is a metric in a stager's card
 _INDEX_RANGE = ("apnea_index_low", "apnea_index_high")
 _ABSENT = {"apnea_index": "needs 4 h scored for apnea", "deep_onset_min": "no deep sleep found"}
 _NOTES = {"coverage": "of the night was scored", "efficiency": "of the scored time asleep"}
@@ -32,6 +33,12 @@ class Figure(NamedTuple):
     value: str | None
     note: str = ""
     is_rough: bool = False
+
+
+def amount(name: str, value: float) -> str:
+    if name == "apnea_index":
+        return f"{value:.0f} an hour"
+    return words.duration(60 * value) if name.endswith("_min") else words.percent(value)
 
 
 def night_figures(values: Mapping[str, Any], stager: Card | None = None) -> dict[str, Figure]:
@@ -74,9 +81,8 @@ def _figure(name: str, values: Mapping[str, Any], stager: Card | None) -> Figure
         return Figure(label, None, _ABSENT.get(name, "") if is_staged else "too little was scored")
     if name == "apnea_index":
         index, low, high = (values[each] for each in needed)
-        return Figure(label, f"{index:.0f} an hour", f"range {low:.0f} to {high:.0f}", is_rough)
-    show = (lambda minutes: words.duration(60 * minutes)) if "_min" in name else words.percent
+        return Figure(label, amount(name, index), f"range {low:.0f} to {high:.0f}", is_rough)
     scores = stager.scores if stager else ()
-    errors = [score.value for score in scores if score.metric == f"mean error of {name}"]
-    note = f"average error {show(max(errors))}" if errors else _NOTES.get(name, "")
-    return Figure(label, show(values[name]), note, is_rough)
+    errors = [score.value for score in scores if score.metric == ERROR_OF + name]
+    note = f"average error {amount(name, max(errors))}" if errors else _NOTES.get(name, "")
+    return Figure(label, amount(name, values[name]), note, is_rough)

@@ -44,6 +44,7 @@ class Series:
 
     period_s: int
     windows: dict[float, float | str] = field(default_factory=dict)
+    with_hindsight: set[float] = field(default_factory=set)
 
     def values(self) -> list[float]:
         return [each for each in self.windows.values() if not isinstance(each, str)]
@@ -101,6 +102,7 @@ def gather(estimates: Iterable[Estimate], start_s: float, end_s: float) -> dict[
             for number, value in enumerate(values, math.ceil(night.start / series.period_s) + 1):
                 if start_s < (at_s := number * series.period_s) <= end_s:
                     series.windows[at_s] = "unscored" if value is None else value
+                    series.with_hindsight.add(at_s)
     return {name: series for name, series in found.items() if series.windows}
 
 

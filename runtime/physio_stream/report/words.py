@@ -9,6 +9,8 @@ REASONS = {
     "poor_signal": "signal too noisy",
     "moving": "moving too much",
     "irregular_rhythm": "beats too irregular",
+    "exertion": "exercising",
+    "recovering": "recovering from exercise",
     "no_contact": "sensor off the skin",
     "rate_mismatch": "wrong sampling rate",
     "model_error": "the model failed",
@@ -40,7 +42,9 @@ def duration(seconds: float) -> str:
     if 0 < seconds < 60:
         return f"{seconds:.0f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes:02} min" if hours else f"{minutes} min"
+    if not hours:
+        return f"{minutes} min"
+    return f"{hours} h {minutes:02} min" if minutes else f"{hours} h"
 
 
 def percent(share: float) -> str:

@@ -7,20 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from physio_stream.sinks.mqtt_broker import Broker
-from physio_stream.wire import MOODS
+from physio_stream.wire import FRESH_S, MOODS
 
-# How long a message of each kind may pass for the current one.
-FRESH_S = {
-    "heart": 30,
-    "beat": 10,
-    "stress": 40,
-    "apnea": 180,
-    "sleep": 150,
-    "spo2": 90,
-    "mood": 900,
-    "night": 30 * 3600,
-    "notice": 3600,
-}
 _NIGHT_SPANS = {
     "in_bed_min": "Time in bed",
     "sleep_min": "Time asleep",

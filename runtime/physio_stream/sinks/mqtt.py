@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from physio_stream.errors import HubError
-from physio_stream.sinks.home_assistant import FRESH_S, announcements
+from physio_stream.sinks.home_assistant import announcements
 from physio_stream.sinks.mqtt_broker import Broker
-from physio_stream.wire import Estimate
+from physio_stream.wire import FRESH_S, Estimate
 
 try:
     import paho.mqtt.client as paho

@@ -4,10 +4,9 @@ import time
 from collections import Counter
 from typing import Any
 
-from physio_stream.wire import Estimate
+from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate
 
-LIFETIMES_S = {"heart": 30, "stress": 40, "apnea": 180, "sleep": 90, "mood": 420, "spo2": 90}
-_SENSOR_LIFETIME_S = 180  # its state is repeated about once a minute
+_PERIODIC = frozenset(FRESH_S) - {"beat", "night", "notice"}
 
 _Received = dict[str, tuple[Estimate, float]]
 
@@ -26,7 +25,7 @@ class Latest:
         for estimate in estimates:
             kind = estimate.kind
             counts[kind, estimate.status] += 1
-            if kind in LIFETIMES_S:
+            if kind in _PERIODIC:
                 known.setdefault(estimate.wearer, {})[kind] = (estimate, now_s)
             elif estimate.values and "connected" in estimate.values:
                 devices = self._sensors.setdefault(estimate.wearer, {})
@@ -42,16 +41,16 @@ class Latest:
         current = {
             estimate.kind: {"message": estimate, "expires_in_s": left_s}
             for estimate, received_s in received
-            if (left_s := _left_s(LIFETIMES_S[estimate.kind], received_s, now_s))
+            if (left_s := _left_s(FRESH_S[estimate.kind], received_s, now_s))
             # A fast replay, or a new run, leaves an estimate behind however lately it came.
             and newest is not None
             and estimate.run == newest.run
-            and newest.end - estimate.end <= 2 * LIFETIMES_S[estimate.kind]
+            and newest.end - estimate.end <= 2 * FRESH_S[estimate.kind]
         }
         sensors = [
             {"message": notice, "expires_in_s": left_s}
             for notice, received_s in self._sensors.get(wearer, {}).copy().values()
-            if (left_s := _left_s(_SENSOR_LIFETIME_S, received_s, now_s))
+            if (left_s := _left_s(SENSOR_FRESH_S, received_s, now_s))
         ]
         return {
             "wearer": wearer,

@@ -1,0 +1,50 @@
+"""A model card's held-out scores, condensed to a row for each metric."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from physio_stream.models.card import Card, Score
+from physio_stream.report import words
+from physio_stream.report.figures import ERROR_OF, MEASURES, amount
+
+
+class Row(NamedTuple):
+    """Each text spans all the tests of that metric, from the lowest to the highest."""
+
+    metric: str
+    score: str
+    beside: str
+    data: str
+
+
+def trust_rows(card: Card) -> list[Row]:
+    by_metric: dict[str, list[Score]] = {}
+    for score in card.scores:
+        by_metric.setdefault(score.metric, []).append(score)
+    return [_row(metric, scores) for metric, scores in by_metric.items()]
+
+
+def _row(metric: str, scores: list[Score]) -> Row:
+    name = metric.removeprefix(ERROR_OF)
+
+    def show(value: float) -> str:
+        return amount(name, value) if name in MEASURES else f"{value:.2f}"
+
+    score = _span((each.value for each in scores), show)
+    if len(scores) == 1 and scores[0].interval:
+        score += f" [{_span(scores[0].interval, show)}]"
+    beside = [
+        f"{baseline} {_span((each.baselines[baseline] for each in scores), show)}"
+        for baseline in scores[0].baselines
+        if all(baseline in each.baselines for each in scores)
+    ]
+    data = ", ".join(dict.fromkeys(part for each in scores for part in each.data.split(" + ")))
+    if answered := [each.answered for each in scores if each.answered is not None]:
+        data += f"; {_span(answered, words.percent)} answered"
+    label = f"{MEASURES[name]}: average error" if name in MEASURES else metric
+    return Row(label, score, "; ".join(beside), data)
+
+
+def _span(values: Iterable[float], show: Callable[[float], str]) -> str:
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys((show(ordered[0]), show(ordered[-1]))))
