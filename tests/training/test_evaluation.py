@@ -39,6 +39,12 @@ def test_an_interval_is_as_wide_as_people_differ_however_many_windows_each_has()
     assert high - low > 0.7
 
 
+def test_a_healthy_night_gets_an_index_near_zero_though_no_probability_is():
+    clinical = np.array([0.0, 0, 0, 20, 40, 60])
+    nights = Nights(6 + clinical / 1.5, clinical, np.array(list("abcdef")))
+    assert nights.index(fit_scale(nights, [])) == pytest.approx(clinical, abs=0.01)
+
+
 def test_the_index_range_covers_a_hospital_that_it_underrates():
     minutes, person = np.arange(0.0, 50, 5), np.array(list("abcdefghij"))
     other = Nights(minutes / 10, minutes, person)

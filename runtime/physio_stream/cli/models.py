@@ -2,7 +2,7 @@
 
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -42,7 +42,7 @@ def _card_lines(model: "OnnxModel") -> Iterator[tuple[str, str]]:
         "method": [card.method],
         "calibration": [card.calibration],
         "data": [f"{credit.name} ({credit.licence}): {credit.citation}" for credit in card.data],
-        "scores": [_score_in_words(score) for score in card.scores],
+        "scores": list(_scores_in_words(card.scores)),
         "proven": [", ".join(card.proven)],
         "with a night": [", ".join(card.proven_given_night)],
         "rough": [", ".join(card.rough)],
@@ -64,10 +64,17 @@ def _input_in_words(spec: Input) -> str:
     return f"over {spec.window_s} s: {', '.join(spec.features)}"
 
 
+def _scores_in_words(scores: Iterable[Score]) -> Iterator[str]:
+    by_test: dict[str, list[Score]] = {}
+    for score in scores:
+        by_test.setdefault(f"{score.data}, {score.split}", []).append(score)
+    for test, found in by_test.items():
+        answered = "" if found[0].answered is None else f", {found[0].answered:.0%} answered"
+        yield f"* {test}{answered}: " + "; ".join(map(_score_in_words, found))
+
+
 def _score_in_words(score: Score) -> str:
-    text = f"{score.data}, {score.split}: {score.metric} {score.value:.3f}"
+    beside = [f"{name} {value:.3g}" for name, value in score.baselines.items()]
     if score.interval:
-        text += " (95% {:.3f} to {:.3f})".format(*score.interval)
-    if score.answered is not None:
-        text += f", {score.answered:.0%} answered"
-    return text + "".join(f"; {name} {value:.3f}" for name, value in score.baselines.items())
+        beside.insert(0, "95% {:.3g} to {:.3g}".format(*score.interval))
+    return f"{score.metric} {score.value:.3g}" + (f" ({', '.join(beside)})" if beside else "")

@@ -42,12 +42,20 @@ class Nights:
 
 
 def fit_scale(reference: Nights, left_out: list[Nights]) -> IndexScale:
-    """The line through `reference`; each side of the range is the widest that any set needs."""
-    (slope,), _ = nnls(reference.minutes_an_hour[:, None], reference.clinical)
-    line = IndexScale(round(float(slope), 4), 0.0, 0.0, 0.0)
+    """A line through `reference`; each side of the range is the widest that any set needs.
+
+    Probabilities never reach zero, so the line is pinned to the typical healthy night.
+    """
+    healthy = reference.clinical < _GRADES[0]
+    minutes = clinical = 0.0
+    if healthy.any():
+        minutes = float(np.median(reference.minutes_an_hour[healthy]))
+        clinical = float(np.median(reference.clinical[healthy]))
+    (slope,), _ = nnls(reference.minutes_an_hour[:, None] - minutes, reference.clinical - clinical)
+    line = IndexScale(round(float(slope), 4), round(float(clinical - slope * minutes), 2), 0.0, 0.0)
     ranges = np.array([_error_range(nights, line) for nights in (reference, *left_out)])
     below, above = max(-ranges[:, 0].min(), 0.0), max(ranges[:, 1].max(), 0.0)
-    return IndexScale(line.slope, 0.0, round(float(below), 1), round(float(above), 1))
+    return IndexScale(line.slope, line.intercept, round(float(below), 1), round(float(above), 1))
 
 
 def index_scores(nights: Nights, scale: IndexScale, data: str, split: str) -> list[Score]:
