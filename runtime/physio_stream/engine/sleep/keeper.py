@@ -17,8 +17,7 @@ PATIENCE = EPOCHS_PER_HOUR  # this much day or silence ends a night
 OFF_PATIENCE = EPOCHS_PER_HOUR // 6  # straps also lose contact when a sleeper turns over
 _NIGHTFALL_LOG_ODDS = 9.0
 _DAYBREAK_LOG_ODDS = 3.0
-_KEPT = 3 * EPOCHS_PER_HOUR
-_LOOK_BACK = 2 * EPOCHS_PER_HOUR  # how far before the live onset hindsight may put the start
+_KEPT = 3 * EPOCHS_PER_HOUR  # by day; hindsight may put the start this far before the live onset
 _SHORTEST_FOUND = 2 * EPOCHS_PER_HOUR
 
 
@@ -63,7 +62,7 @@ class NightKeeper:
             else:
                 state.doubt = 0.0
             needed = state.first if state.is_open else state.doubted if state.doubt else epoch
-            diary.forget_before(max(min(needed - _LOOK_BACK, epoch - _KEPT), epoch - 2 * LONGEST))
+            diary.forget_before(max(needed - _KEPT, epoch - 2 * LONGEST))
 
     def obey(self, mode: Mode) -> None:
         """End the open night if `mode` does."""
@@ -131,7 +130,7 @@ class NightKeeper:
         state, detector = self._profile.night, self._models.detector
         if is_declared or detector is None:
             return max(state.first, diary.first), state.heard
-        earliest = max(state.first - _LOOK_BACK, state.ended, diary.first)
+        earliest = max(state.first - _KEPT, state.ended, diary.first)
         first, stop = bounds(
             detector, diary.table(diary.first, state.heard), earliest - diary.first
         )
