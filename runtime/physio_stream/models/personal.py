@@ -157,7 +157,9 @@ def _laplace(covariance: Floats, offsets: Floats, ratings: Floats) -> tuple[Floa
         expected = _probability(latent + offsets)
         curvature = expected * (1 - expected)
         system = curvature[:, None] * covariance + np.eye(len(ratings))
-        weights = np.linalg.solve(system, curvature * latent + ratings - expected)
+        weights = np.asarray(
+            np.linalg.solve(system, curvature * latent + ratings - expected), float
+        )
         latent = covariance @ weights
     log_likelihood = ratings @ (latent + offsets) - np.logaddexp(0, latent + offsets).sum()
     return weights, float(log_likelihood - (weights @ latent + np.linalg.slogdet(system)[1]) / 2)
@@ -199,4 +201,5 @@ def _departure(values: Floats, centre: Floats) -> Floats:
 
 
 def _probability(log_odds: Floats) -> Floats:
-    return (1 + np.tanh(log_odds / 2)) / 2
+    probability: Floats = (1 + np.tanh(log_odds / 2)) / 2
+    return probability

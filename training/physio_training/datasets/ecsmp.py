@@ -2,7 +2,7 @@
 
 This follows published descriptions of the set and has not run on a real download, so it checks
 what it infers. A session's facts are the seven POMS scores and the night's measures. The ECG and
-the wristband keep separate clocks, so each is a session of its own.
+the wristband keep separate clocks, so a session has one after the other.
 """
 
 import logging
@@ -18,13 +18,14 @@ import numpy as np
 
 from physio_stream.models.card import DataCredit
 from physio_stream.sources.files import Hints, Recording, Track, read_recording
+from physio_training.datasets.joining import Part, joined
 from physio_training.datasets.session import DataSet, Session
 from physio_training.datasets.xlsx import read_sheets
 
 _HEADER_BYTES, _TRAILER_BYTES = 528, 208
 _ECG_RATES_HZ = (128, 256, 512)
 _RATE_TOLERANCE = 0.1
-_SHORTEST_S = 60
+_SHORTEST_S, _LONGEST_S = 60, 86_400
 # How each scale's header may begin a word. Items have such words too, so only the seven columns
 # before the total are searched.
 _SCALES = {
@@ -56,13 +57,11 @@ def load(root: Path) -> Iterator[Session]:
     nights = _nights(root)
     for number, scores in _moods(root / "scale.xlsx").items():
         person, facts = f"{number:03}", scores | nights.get(number, {})
-        for path in sorted(root.glob(f"ECG_experiment/{person}/**/*.bin")):
-            if rate_hz := _ecg_rate_hz(path):
-                read = partial(_read_ecg, path, rate_hz)
-                yield Session("ecsmp", f"{person}/{path.stem}", person, read, (), facts=facts)
+        paths = sorted(root.glob(f"ECG_experiment/{person}/**/*.bin"))
+        parts = [part for path in paths if (part := _ecg_part(path))]
         if (root / "E4" / person / "BVP.csv").exists():
-            read = partial(_read_wristband, root / "E4" / person)
-            yield Session("ecsmp", f"{person}/E4", person, read, (), facts=facts)
+            parts.append(Part(partial(_read_wristband, root / "E4" / person), _LONGEST_S, ()))
+        yield replace(joined("ecsmp", person, person, parts), facts=facts)
 
 
 def _moods(path: Path) -> dict[int, dict[str, float]]:
@@ -131,8 +130,8 @@ def _is_number(cell: str) -> bool:
     return math.isfinite(_number(cell))
 
 
-def _ecg_rate_hz(path: Path) -> int | None:
-    """From the file's size and the two times in its name; None if it cannot be used."""
+def _ecg_part(path: Path) -> Part | None:
+    """Its rate comes from the file's size and the two times in its name."""
     start, end = (datetime.strptime(each[:14], "%Y%m%d%H%M%S") for each in path.stem.split("-"))
     length_s = (end - start).total_seconds()
     if length_s < _SHORTEST_S:
@@ -140,7 +139,7 @@ def _ecg_rate_hz(path: Path) -> int | None:
     rate_hz = (path.stat().st_size - _HEADER_BYTES - _TRAILER_BYTES) / 2 / length_s
     for known_hz in _ECG_RATES_HZ:
         if math.isclose(rate_hz, known_hz, rel_tol=_RATE_TOLERANCE):
-            return known_hz
+            return Part(partial(_read_ecg, path, known_hz), length_s * rate_hz / known_hz, ())
     _log.warning("skipping %s: its size and name give %.0f Hz", path, rate_hz)
     return None
 

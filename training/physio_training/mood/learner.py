@@ -68,7 +68,8 @@ class Learner:
     def pretrained(self, unseen: Mask) -> dict[str, Tensor]:
         """An encoder's weights, learnt from everyone but the people of the `unseen` ratings."""
         if (key := unseen.tobytes()) not in self._encoders:
-            series = self._unlabelled[~np.isin(self._owner, self.examples.person[unseen])]
+            allowed = ~np.isin(self._owner, self.examples.person[unseen])
+            series = self._unlabelled[torch.from_numpy(allowed)]
             torch.manual_seed(0)
             objective = SimClr(Encoder(self.recipe.preset))
             schedule = self._schedule(_COMPACT_PRETRAINING, _PAPER_PRETRAINING, len(series))

@@ -43,7 +43,8 @@ def unseen(
 ) -> Unseen:
     examples = learner.examples
     high = np.full((len(examples.ratings), len(MOODS)), np.nan)
-    said = dict.fromkeys((AS_RECORDED, *conditions), high[examples.rating])
+    shape = (len(examples.rating), len(MOODS))
+    said = {name: np.full(shape, np.nan) for name in (AS_RECORDED, *conditions)}
     for test in folds:
         rows = test[examples.rating]
         if not rows.any():

@@ -57,9 +57,9 @@ class Layer(nn.Module):
         attended = functional.scaled_dot_product_attention(
             query[:, :, : tokens.shape[1]], key, value
         )
-        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
-        change: Tensor = self.feedforward(tokens)
-        return tokens + change
+        mixed: Tensor = tokens + self.mix(attended.transpose(1, 2).flatten(2))
+        change: Tensor = self.feedforward(mixed)
+        return mixed + change
 
 
 class Encoder(nn.Module):

@@ -13,6 +13,8 @@ _TEMPERATURE = 0.1
 
 
 class SimClr(nn.Module):
+    spans_ranks = True
+
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
