@@ -1,11 +1,20 @@
 """What a task's training is given."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+import torch
+
+from physio_stream import parallel
 from physio_training.datasets.library import Library
 from physio_training.datasets.session import Session
 from physio_training.loop import Machine
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,24 @@ class Job:
     own: tuple[Session, ...] = ()
     effort: float = 1.0
     solver: str = "local"
+    cluster: str | None = None
+    jobs: int | None = None
+
+    def map(self, function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+        """Folds or seeds, side by side on this computer's cores or a cluster; on a GPU, in turn."""
+        jobs = self.jobs or (1 if self.machine.device == "cuda" else None)
+        alone = partial(_on_one_thread, function)
+        return list(parallel.map(alone, items, cluster=self.cluster, jobs=jobs))
 
     def steps(self, in_recipe: int) -> int:
         return max(round(in_recipe * self.effort), 1) if in_recipe else 0
+
+
+def _on_one_thread(function: Callable[[_Item], _Result], item: _Item) -> _Result:
+    """Sums then run in one order, so a result does not depend on where it was computed."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return function(item)
+    finally:
+        torch.set_num_threads(threads)

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import logging
 import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from physio_stream.errors import PhysioError
+from physio_training import ranks
 from physio_training.progress import track
 
 _WARM_UP_SHARE = 0.05
@@ -65,6 +67,7 @@ class Stepper:
     """One optimiser step on chosen rows of the data. `objective(*batch)` gives the loss.
 
     For a CUDA graph, the objective's shapes and branches must not depend on the batch's values.
+    Under `torchrun`, an objective with `spans_ranks` gets this rank's share of each batch.
     """
 
     def __init__(
@@ -77,7 +80,10 @@ class Stepper:
         if self._fast and machine.compile:
             self._loss_of = torch.compile(objective)
         self._data = [tensor.to(device) for tensor in data]
-        self._rows = torch.zeros(schedule.batch, dtype=torch.int64, device=device)
+        self.ranks = ranks.count() if getattr(objective, "spans_ranks", False) else 1
+        self._rows = torch.zeros(
+            max(schedule.batch // self.ranks, 1), dtype=torch.int64, device=device
+        )
         self._loss = torch.zeros((), device=device)
         self.optimiser = torch.optim.AdamW(
             [weights for weights in objective.parameters() if weights.requires_grad],
@@ -90,10 +96,12 @@ class Stepper:
         self._steps = 0
 
     def __call__(self, rows: Tensor, learning_rate: float) -> Tensor:
+        if self.ranks > 1:
+            rows = rows.roll(-ranks.own() * len(self._rows))[: len(self._rows)]
         self._rows.copy_(rows, non_blocking=True)
         self.optimiser.param_groups[0]["lr"].fill_(learning_rate)
         self._steps += 1
-        if not self._fast:
+        if not self._fast or self.ranks > 1:
             self._step()
         elif self._steps <= _EAGER_STEPS:
             self._step_on_side_stream()
@@ -110,6 +118,8 @@ class Stepper:
         with torch.autocast("cuda", torch.bfloat16, enabled=self._fast, cache_enabled=False):
             loss = self._loss_of(*(tensor[self._rows] for tensor in self._data))
         torch.autograd.backward(loss)
+        if self.ranks > 1:
+            ranks.average_gradients(self.optimiser.param_groups[0]["params"])
         self.optimiser.step()
         self._loss.copy_(loss.detach())
 
@@ -147,6 +157,9 @@ def fit(
     if done:
         _log.info("%s: %d of %d steps are in a checkpoint", what, done, schedule.steps)
 
+    if stepper.ranks > 1:
+        torch.manual_seed(schedule.seed + done * stepper.ranks + ranks.own())  # other views on each
+
     saved_s = time.monotonic()
     for step in track(range(done, schedule.steps), what) if done < schedule.steps else ():
         loss = stepper(batches[step], schedule.rate_at(step))
@@ -154,7 +167,7 @@ def fit(
         if is_last or time.monotonic() - saved_s > machine.checkpoint_every_s:
             if not loss.isfinite():
                 raise PhysioError(f"{what}: the loss is {loss.item()} at step {step}")
-            if checkpoint:
+            if checkpoint and ranks.own() == 0:
                 _save(checkpoint, objective, None if is_last else stepper, step + 1)
             saved_s = time.monotonic()
     objective.cpu().eval()
@@ -190,8 +203,9 @@ def _save(path: Path, objective: nn.Module, stepper: Stepper | None, steps: int)
     if stepper is not None:
         state |= {"moments": stepper.optimiser.state_dict()["state"], "rng": torch.get_rng_state()}
     path.parent.mkdir(parents=True, exist_ok=True)
-    torch.save(state, path.with_suffix(".part"))
-    path.with_suffix(".part").replace(path)
+    draft = path.with_suffix(f".{os.getpid()}.part")  # parallel folds may share a checkpoint
+    torch.save(state, draft)
+    draft.replace(path)
 
 
 def _restore(path: Path, objective: nn.Module, stepper: Stepper) -> int:

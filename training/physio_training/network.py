@@ -55,8 +55,11 @@ class Trained:
         rows = np.linspace(0, len(inputs[0]) - 1, _EXAMPLES).astype(int)
         return Trained(network, card, tuple(torch.from_numpy(values[rows]) for values in inputs))
 
+    def path_in(self, folder: Path) -> Path:
+        return folder / (self.card.name + SUFFIX)
+
     def save(self, folder: Path) -> Path:
-        path = folder / (self.card.name + SUFFIX)
+        path = self.path_in(folder)
         folder.mkdir(parents=True, exist_ok=True)
         kind = type(self.network)
         content = {

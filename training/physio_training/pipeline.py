@@ -7,6 +7,7 @@ from pathlib import Path
 
 from physio_stream.errors import PhysioError
 from physio_stream.sources.files import Hints
+from physio_training import freshness, ranks
 from physio_training.datasets.library import Library
 from physio_training.datasets.own import read_table
 from physio_training.datasets.session import DataError
@@ -37,26 +38,46 @@ def new_job(
     download: bool = True,
     effort: float = 1.0,
     solver: str = "local",
+    cluster: str | None = None,
+    jobs: int | None = None,
 ) -> Job:
     _check("preset", preset, PRESETS)
     if not 0 < effort <= 100:
         raise PhysioError(f"--effort is above 0 and at most 100, not {effort:g}")
     machine = Machine(choose_device(device), runs / "checkpoints", compile=preset == "paper")
     own = read_table(table, hints or Hints()) if table else ()
-    return Job(Library(data, runs / "data", download), machine, runs, preset, own, effort, solver)
+    library = Library(data, runs / "data", download)
+    return Job(library, machine, runs, preset, own, effort, solver, cluster, jobs)
 
 
 def train(job: Job, tasks: Sequence[str] = ()) -> list[Path]:
     for task in tasks:
         _check("task", task, tuple(TASKS))
     _log.info("training on %s", job.machine.device)
-    paths = []
-    for task in tasks or TASKS:
-        for trained in importlib.import_module(f"{__package__}.{TASKS[task]}").train(job):
-            paths.append(trained.save(job.runs))
-            _log.info("wrote %s", paths[-1])
+    with ranks.joined(job.machine.device):
+        paths = [path for task in tasks or TASKS for path in _train_task(job, task)]
     if not paths:
         raise DataError("there is no labelled data to train on; see docs/training.md")
+    return paths
+
+
+def _train_task(job: Job, task: str) -> list[Path]:
+    def key() -> str:
+        options = (job.preset, job.effort, job.solver, job.library.may_download)
+        return freshness.fingerprint([job.library.folder], options)
+
+    # One's own recordings can lie anywhere, so with them only checkpoints save work.
+    stamp = job.runs / f"{task}.json"
+    if not job.own and (paths := freshness.up_to_date(stamp, key())):
+        _log.info("%s is up to date", task)
+        return paths
+    paths = []
+    for trained in importlib.import_module(f"{__package__}.{TASKS[task]}").train(job):
+        paths.append(trained.path_in(job.runs))
+        if ranks.own() == 0:
+            _log.info("wrote %s", trained.save(job.runs))
+    if paths and ranks.own() == 0:
+        freshness.remember(stamp, "" if job.own else key(), paths)
     return paths
 
 

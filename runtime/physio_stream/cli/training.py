@@ -67,11 +67,24 @@ def study(
     download: Download = True,
     effort: Effort = 1.0,
     solver: Solver = "local",
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Processes; by default one a core.")
+    ] = None,
 ) -> None:
     """Repeat a paper's study, and write its report and plots."""
     pipeline = _with_train_extra("physio_training.pipeline")
     job = pipeline.new_job(
-        data, runs, device=device, download=download, effort=effort, solver=solver
+        data,
+        runs,
+        device=device,
+        download=download,
+        effort=effort,
+        solver=solver,
+        cluster=cluster,
+        jobs=jobs,
     )
     print(pipeline.study(job, name, out or runs / "studies" / name, repeats))
 

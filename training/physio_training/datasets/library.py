@@ -23,7 +23,7 @@ class Library:
     """Archives are unpacked into `cache`, and downloads go there too if `folder` is read-only."""
 
     def __init__(self, folder: Path, cache: Path, may_download: bool = True) -> None:
-        self._folder, self._cache, self._may_download = folder, cache, may_download
+        self.folder, self._cache, self.may_download = folder, cache, may_download
         self._loaded: dict[str, list[Session]] = {}
 
     def sessions(self, data_sets: Iterable[DataSet]) -> list[Session]:
@@ -41,7 +41,7 @@ class Library:
             how = "needs a sign-up at" if data_set.needs_sign_up else "can be had from"
             _log.info(
                 "skipping %s: it %s %s; put it in %s to use it",
-                *(data_set.name, how, data_set.credit.url, self._folder),
+                *(data_set.name, how, data_set.credit.url, self.folder),
             )
             return []
         try:
@@ -50,20 +50,20 @@ class Library:
             raise DataError(f"{root} is not a whole copy of {data_set.name}: {error!r}") from error
 
     def locate(self, data_set: DataSet) -> Path | None:
-        if root := _root_in(self._folder, data_set):
+        if root := _root_in(self.folder, data_set):
             return root
         patterns = [data_set.name + suffix for suffix in _ARCHIVE_SUFFIXES]
         for pattern in (*patterns, *data_set.archives):
-            for archive in sorted(self._folder.glob(pattern)):
+            for archive in sorted(self.folder.glob(pattern)):
                 if root := _root_in(self._unpacked(archive), data_set):
                     return root
                 raise DataError(f"{archive} does not hold {data_set.name}: no {data_set.marker}")
         if root := _root_in(self._cache / data_set.name, data_set):
             return root
-        if data_set.download is None or not self._may_download:
+        if data_set.download is None or not self.may_download:
             return None
-        writable = not self._folder.exists() or os.access(self._folder, os.W_OK)
-        target = (self._folder if writable else self._cache) / data_set.name
+        writable = not self.folder.exists() or os.access(self.folder, os.W_OK)
+        target = (self.folder if writable else self._cache) / data_set.name
         if target.exists():
             raise DataError(f"{target} lacks {data_set.marker}; move it away to download the set")
         download(data_set, data_set.download, target)

@@ -4,8 +4,10 @@ import copy
 import itertools
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from scipy.spatial.distance import pdist
 
 from physio_stream.models.card import Card, SeriesInput
 from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import Recording
 from physio_training.apnea import recipe as apnea
 from physio_training.datasets import apnea_ecg, wearable_stress
 from physio_training.datasets.session import DataError
@@ -24,7 +27,7 @@ from physio_training.loop import Machine, Schedule
 from physio_training.pirl.classifier import PirlClassifier
 from physio_training.pirl.compact import RATE_HZ
 from physio_training.pirl.phases import Examples, Recipe, fine_tune, pretrain
-from physio_training.pirl.study_report import Findings, write_report
+from physio_training.pirl.study_report import PERSONAL, Findings, write_report
 from physio_training.windows import Mask, Windows, engine_windows
 
 PAPER_REPEATS = 10
@@ -37,7 +40,8 @@ _VARIANTS = {
     "triplet": ("baseline", 0.2),
     "MMD + triplet": ("MMD", 0.2),
 }
-_PHASE_ONE_STEPS, _PHASE_TWO_STEPS, _PERSONAL_STEPS = 200, 400, 40
+_PHASE_STEPS = (150, 300)
+_PERSONAL_STEPS = 40
 _PERSONAL_SHARE = 0.7
 _STRESS_STEPS, _STRESS_STEP_S = 24, 10
 _STRESS_CARD = Card(
@@ -61,7 +65,7 @@ class _Problem:
     taught: Mask
     tested: Mask
     step_s: float
-    backbone: dict[str, object] = field(default_factory=dict)
+    backbone: dict[str, Any]
 
     def examples(self, rows: Mask, labels: Labels) -> Examples:
         windows = self.windows.take(rows)
@@ -69,9 +73,7 @@ class _Problem:
 
 
 def run(job: Job, out: Path, repeats: int | None) -> None:
-    # Hundreds of short runs: a checkpoint for each would only fill the disk.
-    machine = replace(job.machine, checkpoints=None)
-    findings = [_study(each, job, machine, repeats or PAPER_REPEATS) for each in _problems(job)]
+    findings = [_study(each, job, repeats or PAPER_REPEATS) for each in _problems(job)]
     if not findings:
         raise DataError("the study needs apnea-ecg or wearable-stress")
     write_report(findings, out)
@@ -80,16 +82,16 @@ def run(job: Job, out: Path, repeats: int | None) -> None:
 def _problems(job: Job) -> Iterator[_Problem]:
     if nights := job.library.sessions([apnea_ecg.DATA_SET]):
         windows = engine_windows(nights, apnea.CARD)
-        windows, labels = _usable(windows, windows.step_labels(apnea_labels, apnea.MINUTES, 60))
-        taught = ~windows.held_out
-        unseen = ~np.isin(windows.person, windows.person[taught])
+        labels = windows.step_labels(apnea_labels, apnea.MINUTES, 60)
+        unseen = ~np.isin(windows.person, windows.person[~windows.held_out])
+        # A window teaches all of its minutes, so every fourth is enough.
+        taught = ~windows.held_out & (windows.end_s % 240 == 0)
         title = "Apnea from beat times (apnea-ecg)"
-        yield _Problem(title, windows, labels, taught, unseen, 60, apnea.BACKBONE)
+        yield _problem(title, windows, labels, taught, unseen, 60, apnea.BACKBONE)
     if sessions := job.library.sessions([wearable_stress.DATA_SET]):
         sessions = [each for each in sessions if any(s.label == "stress" for s in each.spans)]
         windows = engine_windows(sessions, _STRESS_CARD)
         labels = windows.step_labels(stress_labels, _STRESS_STEPS, _STRESS_STEP_S)
-        windows, labels = _usable(windows, labels)
         tested = next(folds_by_person(windows.person, labels[:, -1], 3))
         backbone = {
             "signals": ["eda"],
@@ -98,43 +100,65 @@ def _problems(job: Job) -> Iterator[_Problem]:
             "widths": (16, 24, 32),
         }
         title = "Stress from EDA (wearable-stress)"
-        yield _Problem(title, windows, labels, ~tested, tested, _STRESS_STEP_S, backbone)
+        yield _problem(title, windows, labels, ~tested, tested, _STRESS_STEP_S, backbone)
 
 
-def _usable(windows: Windows, labels: Labels) -> tuple[Windows, Labels]:
-    rows = windows.answered & (labels[:, -1] >= 0)
-    return windows.take(rows), labels[rows]
+def _problem(
+    title: str,
+    windows: Windows,
+    labels: Labels,
+    taught: Mask,
+    tested: Mask,
+    step_s: float,
+    backbone: dict[str, Any],
+) -> _Problem:
+    rows = (taught | tested) & windows.answered & (labels[:, -1] >= 0)
+    # The problem travels to other processes, which need no way to read the recordings again.
+    unread = [replace(each, read=partial(Recording, [])) for each in windows.sessions]
+    windows = replace(windows, sessions=unread)
+    return _Problem(
+        title, windows.take(rows), labels[rows], taught[rows], tested[rows], step_s, backbone
+    )
 
 
-def _study(problem: _Problem, job: Job, machine: Machine, repeats: int) -> Findings:
+def _study(problem: _Problem, job: Job, repeats: int) -> Findings:
+    _log.info("%s: %d repeats", problem.title, repeats)
+    tested, truth = problem.windows.take(problem.tested), problem.labels[problem.tested, -1]
+    people = len(set(problem.windows.person[problem.taught]))
+    findings = Findings(problem.title, people, tested.person, truth, tested.end_s)
+    for measures, embeddings in job.map(partial(_repeat, problem, job), range(repeats)):
+        for variant, values in measures:
+            findings.add(variant, values)
+        findings.embeddings = findings.embeddings or embeddings
+    return findings
+
+
+def _repeat(
+    problem: _Problem, job: Job, seed: int
+) -> tuple[list[tuple[str, dict[str, float]]], dict[str, Floats]]:
+    """Each variant's measures, and each encoder's embeddings of the test windows."""
+    # Hundreds of short runs: a checkpoint for each would only fill the disk.
+    machine = replace(job.machine, checkpoints=None)
     examples = problem.examples(problem.taught, problem.labels)
     tested, truth = problem.windows.take(problem.tested), problem.labels[problem.tested, -1]
-    findings = Findings(
-        problem.title, len(set(examples.person)), tested.person, truth, tested.end_s
-    )
-    phases = (Schedule(job.steps(n), 32, 4e-3, 0.05) for n in (_PHASE_ONE_STEPS, _PHASE_TWO_STEPS))
-    recipe = Recipe("compact", problem.backbone, *phases)
-    for seed in range(repeats):
-        _log.info("%s: repeat %d of %d", problem.title, seed + 1, repeats)
-        encoders = {}
-        for name, (mmd, dann) in _ENCODERS.items():
-            encoders[name] = pretrain(
-                replace(recipe, mmd=mmd, dann=dann), examples, machine, name, seed
-            )
-            embeddings = _embeddings(encoders[name], tested)
-            findings.add(name, _distances(embeddings, tested.person))
-            findings.embeddings.setdefault(name, embeddings)
-        for name, (encoder, triplet) in _VARIANTS.items():
-            network = copy.deepcopy(encoders[encoder])
-            fine_tune(network, replace(recipe, triplet=triplet), examples, machine, name, seed)
-            probability = network.predict(tested.inputs, machine.device)[:, 1]
-            findings.add(name, _scores(truth, probability.astype(np.float64)))
-        brief = replace(recipe.phase_two, steps=job.steps(_PERSONAL_STEPS), batch=16)
-        personal = replace(recipe, phase_two=brief, triplet=0.0)
-        findings.add(
-            "person-specific", _personal(problem, encoders["baseline"], personal, machine, seed)
-        )
-    return findings
+    first, second = (Schedule(job.steps(n), 32, 4e-3, 0.05) for n in _PHASE_STEPS)
+    recipe = Recipe("compact", problem.backbone, first, second)
+    encoders = {
+        name: pretrain(replace(recipe, mmd=mmd, dann=dann), examples, machine, name, seed)
+        for name, (mmd, dann) in _ENCODERS.items()
+    }
+    measures = []
+    for name, (encoder, triplet) in _VARIANTS.items():
+        network = copy.deepcopy(encoders[encoder])
+        fine_tune(network, replace(recipe, triplet=triplet), examples, machine, name, seed)
+        probability = network.predict(tested.inputs, machine.device)[:, 1]
+        measures.append((name, _scores(truth, probability.astype(np.float64))))
+    brief = replace(second, steps=job.steps(_PERSONAL_STEPS), batch=16)
+    personal = replace(recipe, phase_two=brief, triplet=0.0)
+    measures.append((PERSONAL, _personal(problem, encoders["baseline"], personal, machine, seed)))
+    embeddings = {name: _embeddings(encoder, tested) for name, encoder in encoders.items()}
+    measures += [(name, _distances(each, tested.person)) for name, each in embeddings.items()]
+    return measures, embeddings
 
 
 def _personal(

@@ -16,7 +16,7 @@ from physio_training.labels import Labels
 
 PLOT = "tsne.png"
 _PLOTTED_WINDOWS = 1200
-_PERSONAL = "person-specific"
+PERSONAL = "person-specific"
 
 
 @dataclass
@@ -72,7 +72,7 @@ def _section(findings: Findings) -> Iterator[str]:
 
 
 def _column(runs: dict[str, list[float]], variants: list[str]) -> list[str]:
-    generic = [values for name, values in runs.items() if name != _PERSONAL]
+    generic = [values for name, values in runs.items() if name != PERSONAL]
     with np.errstate(all="ignore"):  # very short runs can all score the same
         anova = stats.f_oneway(*generic)
         against_baseline = stats.tukey_hsd(*runs.values()).pvalue[0]

@@ -1,6 +1,7 @@
 """The study of Nath, Thapliyal and Humble (2021), on drivedb."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,8 @@ def _section(
 ) -> Iterator[str]:
     columns, drive = found.columns(), found.windows.person
     matrix = found.matrix(list(columns.values()))
-    trials = list(run_trials(matrix, found.levels, drive, repeats, job.solver))
+    repeat = partial(run_trials, matrix, found.levels, drive, job.solver)
+    trials = [trial for each in job.map(repeat, range(repeats)) for trial in each]
     results = Results(list(columns), trials)
     solver = ", ".join(sorted({trial.solver for trial in trials} - {""}))
     extent = f"{len(set(drive))} drives, {len(columns)} of the paper's {len(SENSOR_OF)} features"

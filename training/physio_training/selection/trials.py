@@ -12,7 +12,6 @@ from sklearn.model_selection import train_test_split
 
 from physio_stream.signals.stage import Floats
 from physio_training.labels import Labels
-from physio_training.progress import track
 from physio_training.selection.problem import correlations
 from physio_training.selection.selector import AnnealingSelector
 from physio_training.stress.driving import LEVELS
@@ -53,32 +52,33 @@ _RANKINGS: dict[str, Callable[[Floats, Labels, int], Floats]] = {
 METHODS = (ANNEALING, *_RANKINGS)
 
 
-def run_trials(
-    matrix: Floats, levels: Labels, drive: Any, repeats: int, solver: str
-) -> Iterator[Trial]:
-    """Only the selection sees less data: the classifier always learns from all training rows."""
-    for seed in track(range(repeats), f"selecting {SIZE} of {matrix.shape[1]} features"):
-        for split, test in _splits(levels, drive, seed).items():
+def run_trials(matrix: Floats, levels: Labels, drive: Any, solver: str, seed: int) -> list[Trial]:
+    """One repeat. Only the selection sees less data: the classifier learns from all of it."""
+    return list(_trials(matrix, levels, drive, solver, seed))
 
-            def f1_with(chosen: Mask, test: Mask = test) -> Floats:
-                fitted = new_classifier().fit(matrix[~test][:, chosen], levels[~test])
-                said = fitted.predict(matrix[test][:, chosen])
-                found: Floats = f1_score(
-                    levels[test], said, labels=range(len(LEVELS)), average=None, zero_division=0
-                )
-                return found
 
-            everything = np.ones(matrix.shape[1], bool)
-            yield Trial(split, EVERYTHING, 1.0, everything, f1_with(everything))
-            for share in SHARES:
-                rows = _draw(levels, ~test, share, seed)
-                selector = AnnealingSelector(SIZE, solver=solver, random_state=seed)
-                chosen = selector.fit(matrix[rows], levels[rows]).get_support()
-                yield Trial(split, ANNEALING, share, chosen, f1_with(chosen), selector.solver_)
-                for method, ranking in _RANKINGS.items():
-                    best = np.argsort(-ranking(matrix[rows], levels[rows], seed), stable=True)
-                    chosen = np.isin(np.arange(len(best)), best[:SIZE])
-                    yield Trial(split, method, share, chosen, f1_with(chosen))
+def _trials(matrix: Floats, levels: Labels, drive: Any, solver: str, seed: int) -> Iterator[Trial]:
+    for split, test in _splits(levels, drive, seed).items():
+
+        def f1_with(chosen: Mask, test: Mask = test) -> Floats:
+            fitted = new_classifier().fit(matrix[~test][:, chosen], levels[~test])
+            said = fitted.predict(matrix[test][:, chosen])
+            found: Floats = f1_score(
+                levels[test], said, labels=range(len(LEVELS)), average=None, zero_division=0
+            )
+            return found
+
+        everything = np.ones(matrix.shape[1], bool)
+        yield Trial(split, EVERYTHING, 1.0, everything, f1_with(everything))
+        for share in SHARES:
+            rows = _draw(levels, ~test, share, seed)
+            selector = AnnealingSelector(SIZE, solver=solver, random_state=seed)
+            chosen = selector.fit(matrix[rows], levels[rows]).get_support()
+            yield Trial(split, ANNEALING, share, chosen, f1_with(chosen), selector.solver_)
+            for method, ranking in _RANKINGS.items():
+                best = np.argsort(-ranking(matrix[rows], levels[rows], seed), stable=True)
+                chosen = np.isin(np.arange(len(best)), best[:SIZE])
+                yield Trial(split, method, share, chosen, f1_with(chosen))
 
 
 def stability(trials: list[Trial]) -> float:
