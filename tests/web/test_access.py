@@ -139,3 +139,15 @@ def test_the_page_logs_in(locked, page):
         expect(page.locator("main")).to_contain_text(answer)
     (cookie,) = page.context.cookies()
     assert cookie["httpOnly"] and cookie["secure"] and TOKEN not in cookie["value"]
+
+
+def test_behind_a_proxy_its_origin_and_the_token_in_keys_are_needed(data_dir):
+    proxy = "https://hub.example"
+    with running_hub("--proxy", proxy, "--only", "heart", data_dir=data_dir) as hub:
+        api = Client(hub.page, Host="hub.example", X_Forwarded_For="someone", Origin=proxy)
+        assert api.call("/api/latest").status == 401
+        cookie = api.call("/api/login", body=TOKEN).headers["Set-Cookie"]
+        assert "Secure" in cookie
+        cookie = cookie.partition(";")[0]
+        assert api.call("/api/latest", Cookie=cookie).status == 200
+        assert api.call("/api/latest", Cookie=cookie, Origin="http://hub.example").status == 403

@@ -68,7 +68,7 @@ def oxygen_figures(oxygen: Oxygen) -> dict[str, Figure]:
         "low": Figure(
             f"Under {LOW_PERCENT}%",
             words.duration(oxygen.low_s),
-            f"{words.percent(low_share)} of {words.duration(oxygen.measured_s)} measured",
+            f"{words.percent(low_share)} of {words.duration(oxygen.measured_s)}",
         ),
     }
 

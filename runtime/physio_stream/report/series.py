@@ -57,7 +57,7 @@ class Series:
         """In steps of whole periods. A step has a point only if half of it or more has values, so
         that a few stray values never bridge a gap."""
         size = max(math.ceil(step_s / self.period_s), 1)
-        step_s = size * self.period_s
+        step_s = float(size * self.period_s)
         steps: dict[int, list[float | str]] = defaultdict(list)
         for end_s, found in self.windows.items():
             steps[math.ceil(end_s / step_s)].append(found)

@@ -1,11 +1,14 @@
 """A model card's held-out scores, condensed to a row for each metric."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from physio_stream.models.card import Card, Score
 from physio_stream.report import words
 from physio_stream.report.figures import ERROR_OF, MEASURES, amount
+
+_TEST_SIZE = re.compile(r" \(\d+ \w+\)$")  # as in "sensitivity (24 nights)"
 
 
 class Row(NamedTuple):
@@ -20,7 +23,7 @@ class Row(NamedTuple):
 def trust_rows(card: Card) -> list[Row]:
     by_metric: dict[str, list[Score]] = {}
     for score in card.scores:
-        by_metric.setdefault(score.metric, []).append(score)
+        by_metric.setdefault(_TEST_SIZE.sub("", score.metric), []).append(score)
     return [_row(metric, scores) for metric, scores in by_metric.items()]
 
 
@@ -39,7 +42,8 @@ def _row(metric: str, scores: list[Score]) -> Row:
         if all(baseline in each.baselines for each in scores)
     ]
     data = ", ".join(dict.fromkeys(part for each in scores for part in each.data.split(" + ")))
-    if answered := [each.answered for each in scores if each.answered is not None]:
+    answered = [each.answered for each in scores if each.answered is not None]
+    if min(answered, default=1) < 1:
         data += f"; {_span(answered, words.percent)} answered"
     label = f"{MEASURES[name]}: average error" if name in MEASURES else metric
     return Row(label, score, "; ".join(beside), data)

@@ -14,7 +14,7 @@ REASONS = {
     "no_contact": "sensor off the skin",
     "rate_mismatch": "wrong sampling rate",
     "model_error": "the model failed",
-    "checkins_needed": "needs more check-ins",
+    "checkins_needed": "check-ins needed",
     "withheld": "too uncertain to give",
     "unscored": "no usable signal",
 }

@@ -1,7 +1,6 @@
 """Who may reach the page: settings that are checked before anything listens."""
 
 import errno
-import ipaddress
 import re
 import socket
 import ssl
@@ -10,10 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from physio_stream.errors import HubError
+from physio_stream.sockets import is_loopback
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*://(?:\[[0-9a-f:.]+\]|[a-z0-9._-]+))(:\d{1,5})?/?")
 _TOKEN = re.compile(rb"[!-~]{16,512}")
+_CERTIFICATE = re.compile(r"-+BEGIN CERTIFICATE-+[^-]+-+END CERTIFICATE-+")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _HOW = "`physio-stream keys` makes them"
 
@@ -28,6 +29,7 @@ class Access:
     proxy: str | None = None
     token: bytes | None = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
+    certificate: str | None = None
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
@@ -91,15 +93,8 @@ def plan_access(
         proxy,
         _read_token(token_file) if token_file else None,
         _read_tls(tls_cert, tls_key) if tls_cert or tls_key else None,
+        _read_certificate(tls_cert) if tls_cert else None,
     )
-
-
-def is_loopback(host: str) -> bool:
-    """By its spelling alone: what a name resolves to is in other people's hands."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _existing(path: Path) -> Path | None:
@@ -123,6 +118,12 @@ def _read_token(path: Path) -> bytes:
     if not _TOKEN.fullmatch(token):
         raise HubError(f"{path} must hold one token of 16 to 512 ASCII characters; {_HOW}")
     return token
+
+
+def _read_certificate(path: Path) -> str | None:
+    """The first alone: the file may hold its private key too."""
+    found = _CERTIFICATE.search(path.expanduser().read_text(errors="replace"))
+    return found[0] if found else None
 
 
 def _read_tls(cert: Path | None, key: Path | None) -> ssl.SSLContext:

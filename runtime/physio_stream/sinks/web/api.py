@@ -130,12 +130,14 @@ class Api:
         counts = sorted(self._latest.counts.copy().items())
         published = {f'{{kind="{kind}",status="{status}"}}': n for (kind, status), n in counts}
         active = sum(bool(self._latest.of(each)["estimates"]) for each in self._latest.wearers())
+        losses = {f'{{cause="{cause}"}}': n for cause, n in self._hub.losses().items()}
         lines = []
         for name, about, samples in (
             ("packets_total", "Packets received.", {"": self._hub.packet_count}),
             ("messages_total", "Messages published.", published),
             ("wearers", "Wearers with a current message.", {"": active}),
             ("storing", "1 while the store can be written.", {"": int(self._hub.is_storing)}),
+            ("losses_total", "What was refused or dropped.", losses),
             ("streams", "Open event streams.", {"": self._events.listening}),
             ("streams_cut_total", "Event streams that fell behind.", {"": self._events.cut_off}),
         ):

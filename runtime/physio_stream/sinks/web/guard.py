@@ -7,7 +7,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from physio_stream.errors import HubError, PhysioError
-from physio_stream.sinks.web.access import Access, is_loopback
+from physio_stream.sinks.web.access import Access
+from physio_stream.sockets import is_loopback
 
 _COOKIE = "physio_stream"
 _COOKIE_LIFE_S = 30 * 86400
@@ -34,8 +35,8 @@ _PREFLIGHT = {
 
 
 class Guard:
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, history_token: str) -> None:
+        self._access, self._history_token = access, history_token.encode()
         # The browser keeps this, never the token. A new token ends every login.
         self._pass = hmac.new(access.token or secrets.token_bytes(), b"page", "sha256").hexdigest()
 
@@ -89,6 +90,7 @@ class Guard:
         if not (
             token is None
             or (scheme.lower() == "bearer" and _matches(bearer, token))
+            or (request.path == "/api/history" and _matches(bearer, self._history_token))
             or _matches(request.cookies.get(_COOKIE, ""), self._pass.encode())
         ):
             raise web.HTTPUnauthorized(text="this hub needs its token")

@@ -35,6 +35,7 @@ class Selection(Query):
     last_seq: Count | None = None
     after: str | None = None
     cursor: Count = 0
+    last_cursor: Count | None = None
     limit: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 1000
 
 
@@ -64,6 +65,7 @@ class History:
         kinds = wire.check_kinds(wanted.kind)
         with self._open() as database:
             newest = database.execute("SELECT max(rowid) FROM estimates").fetchone()[0] or 0
+            newest = newest if wanted.last_cursor is None else min(newest, wanted.last_cursor)
             is_indexed = wanted.wearer is not None
             last = newest if is_indexed else min(newest, wanted.cursor + _SEARCHED_ROWS)
             tests = {

@@ -31,6 +31,11 @@ class Latest:
                 devices = self._sensors.setdefault(estimate.wearer, {})
                 devices[estimate.values.get("device", "")] = (estimate, now_s)
 
+    def forget(self, wearers: list[str]) -> None:
+        for wearer in wearers:
+            self._estimates.pop(wearer, None)
+            self._sensors.pop(wearer, None)
+
     def wearers(self) -> list[str]:
         return sorted(self._estimates.copy().keys() | self._sensors.copy().keys())
 

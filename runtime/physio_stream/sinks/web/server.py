@@ -26,7 +26,7 @@ def serve(sink: WebSink) -> None:
 async def _serve(sink: WebSink) -> None:
     app = web.Application(client_max_size=wire.MAX_PACKET_BYTES)
     events = Events(sink)
-    Guard(sink.access).protect(app)
+    Guard(sink.access, sink.history_token).protect(app)
     app.add_routes([*Api(sink, events).routes(), *events.routes(), *Pages(sink).routes()])
     runner = web.AppRunner(
         app,

@@ -1,5 +1,6 @@
 """The web sink. It listens from the start, and loads the server when someone first connects."""
 
+import secrets
 import select
 import threading
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from physio_stream.sinks.web.feed import WAVE, Listener, offer_waves
 from physio_stream.sinks.web.latest import Latest
 from physio_stream.wire import Estimate
 
-_IDLE_WAIT_S = 0.25
+_IDLE_WAIT_S = 0.1
 
 
 class Hub(Protocol):
@@ -30,6 +31,8 @@ class Hub(Protocol):
     @property
     def is_storing(self) -> bool: ...
 
+    def losses(self) -> dict[str, int]: ...
+
     def take(self, frames: list[bytes]) -> tuple[list[PacketError | None], list[Estimate]]: ...
 
     def want_beats(self, wearer: str, asker: object, wanted: bool) -> None: ...
@@ -42,8 +45,19 @@ class WebSink:
         self.listeners: list[Listener] = []
         self.socket = access.listen()
         self.url = access.url(self.socket.getsockname()[1])
+        self.history_token = secrets.token_urlsafe(24)
         self.closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
+
+    def history_access(self, is_private: bool) -> dict[str, object]:
+        """For bookmarks. Only subscribers that showed a key are given a token."""
+        fields = {
+            "port": self.socket.getsockname()[1],
+            "proxy": self.access.proxy,
+            "certificate": self.access.certificate,
+            "token": self.history_token if is_private else None,
+        }
+        return {name: value for name, value in fields.items() if value}
 
     def start(self) -> None:
         self._thread.start()
