@@ -2,6 +2,7 @@
 PYTHON ?= python3
 DATA ?= $(firstword $(wildcard ../shared/data) data)
 ARGS ?=
+FUZZ_S ?= 600
 export DATA
 
 BIN := .venv/bin
@@ -9,7 +10,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The release that the shipped models were trained with.
 TORCH := torch==2.13.0
 
-.PHONY: install install-gpu demo test lint soak train export ship bench bench-accuracy
+.PHONY: install install-gpu demo test lint soak fuzz train export ship bench bench-accuracy
 .NOTPARALLEL:
 
 install: .venv/.hub
@@ -46,7 +47,11 @@ lint: .venv/.dev
 test: lint
 	$(BIN)/pytest -q -n 2 $(ARGS)
 
-soak: .venv/.dev
+fuzz: .venv/.dev
+	$(PIP) install -q -e '.[fuzz]'
+	for target in packets bluetooth files; do $(BIN)/python -m fuzz $$target $(FUZZ_S) || exit; done
+
+soak: fuzz
 	$(BIN)/pytest -q -m 'soak or hypothesis' --hypothesis-profile soak $(ARGS)
 
 train: .venv/.train

@@ -10,9 +10,11 @@ from physio_stream import wire
 from physio_stream.cohort import Subject
 from physio_stream.engine import Engine
 from physio_stream.errors import PhysioError
+from physio_stream.packet_file import is_packet_file
 from physio_stream.sources.files import read_recording
 from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.playback import packets, wearer_name
+from physio_stream.sources.recorded import pick_wearers, recorded_packets
 
 _PACKET_S = 5.0
 _PACKETS_PER_BATCH = 512
@@ -57,6 +59,8 @@ def analyze(
     """
     hints = Hints(signal, rate, unit)
     settings = Settings(mode, only, models, baseline, hints)
+    if is_packet_file(Path(path)) and baseline is None:
+        return run_recorded([Path(path)], settings, wearer)
     return run(read_recording(Path(path), hints), wearer or wearer_name(Path(path)), settings)
 
 
@@ -65,6 +69,19 @@ def run(recording: Recording, wearer: str, settings: Settings) -> list[wire.Esti
     if settings.baseline is not None:
         pin_baseline(engine, wearer, *find_rest(settings.baseline, recording, settings.hints))
     return list(estimates(recording, engine, wearer, settings.only is not None))
+
+
+def run_recorded(
+    paths: list[Path], settings: Settings, wearer: str | None = None
+) -> list[wire.Estimate]:
+    """The files of `serve --record`, as one recording."""
+    engine, names = (
+        Engine(settings.mode, settings.only, settings.models),
+        pick_wearers(paths, wearer),
+    )
+    for name in names.values():
+        engine.want_beats(name, settings.only is not None)
+    return list(_fed(engine, recorded_packets(paths, names)))
 
 
 def run_subject(settings: Settings, subject: Subject, recording: Recording) -> list[wire.Estimate]:
@@ -107,7 +124,10 @@ def estimates(
 ) -> Iterator[wire.Estimate]:
     wire.check_wearer(wearer)
     engine.want_beats(wearer, with_beats)
-    cut = packets(recording, wearer, recording.start_s or 0.0, _PACKET_S)
+    return _fed(engine, packets(recording, wearer, recording.start_s or 0.0, _PACKET_S))
+
+
+def _fed(engine: Engine, cut: Iterable[tuple[float, wire.Packet]]) -> Iterator[wire.Estimate]:
     for count, (_, packet) in enumerate(cut, 1):
         engine.feed(packet)
         if count % _PACKETS_PER_BATCH == 0:

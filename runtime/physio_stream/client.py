@@ -1,26 +1,36 @@
 """Send packets to a hub, and subscribe to its estimates."""
 
 import logging
+import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 import zmq
 
 from physio_stream import wire
+from physio_stream.catch_up import CatchUp
+from physio_stream.connection import Connection
 from physio_stream.errors import HubError, PacketError, PhysioError
-from physio_stream.sockets import attach, close_socket, new_socket, open_socket
+from physio_stream.keys import KeyLike
+from physio_stream.sockets import host_of, reachable
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-_QUIET_WAIT_MS = 1000
+_QUIET_WAIT_S = 1.0
+_BOOKMARK_EVERY = 20_000  # messages: fewer than a hub's backlog, so none is dropped unnoticed
+_MOST_HELD = 400_000
+_ASK_AGAIN_S = 1.0
+_MOST_ASKS = 10
 _log = logging.getLogger(__name__)
 
 
 class Sender:
-    """Sends one wearer's samples and events. It waits while the hub is busy or not yet there,
-    and raises HubError after `timeout_s`.
+    """Sends one wearer's samples and events. It waits for a hub, queues while that is busy or
+    restarts, and raises HubError for a packet that finds no room in `timeout_s`.
+
+    `key` is a file from `physio-stream keys`.
 
         with Sender("ana") as sender:
             sender.send("ecg", samples, rate=130, t=first_sample_unix_s)
@@ -33,14 +43,22 @@ class Sender:
         *,
         device: str = "",
         timeout_s: float = 60.0,
+        key: KeyLike = None,
     ) -> None:
         wire.check_wearer(wearer)
         wire.check_device(device)
         self.wearer, self.address, self.device = wearer, address, device
         self._timeout_s = timeout_s
-        options: dict[int, int] = {zmq.IMMEDIATE: 1, zmq.SNDTIMEO: round(timeout_s * 1e3)}
-        self._socket = open_socket(zmq.PUSH, address, options)
+        self._link = Connection(zmq.PUSH, address, {zmq.SNDTIMEO: round(timeout_s * 1e3)}, key)
         self._has_sent = False
+        self._told_breaks = 0
+
+    @property
+    def interruptions(self) -> int:
+        """How often the hub went away. Packets that had left the queue just then may be lost."""
+        if not self._link.socket.closed:
+            self._check_link()
+        return self._link.breaks
 
     def send(
         self,
@@ -66,22 +84,25 @@ class Sender:
         frame = wire.encode_checked(packet)
         if len(frame) > wire.MAX_PACKET_BYTES:
             raise PacketError("too_large", "a packet holds at most 4 MiB; send shorter ones")
-        if not self._has_sent and not self._socket.poll(_QUIET_WAIT_MS, zmq.POLLOUT):
-            _log.info("waiting for a hub at %s; `physio-stream serve` starts one", self.address)
+        if not (self._has_sent or self._find_hub()):
+            raise self._not_queued(packet)
+        self._check_link()
         try:
-            self._socket.send(frame)
+            self._link.socket.send(frame)
         except zmq.Again:
-            raise HubError(
-                f"no hub took a packet at {self.address} for {self._timeout_s:g} s; "
-                "is `physio-stream serve` running?"
-            ) from None
+            raise self._not_queued(packet) from None
         self._has_sent = True
 
     def close(self) -> None:
         """Wait until all that was sent has left."""
-        started_s = time.monotonic()
-        close_socket(self._socket, self._timeout_s)
-        if time.monotonic() - started_s >= self._timeout_s - 1e-3 > 0:
+        started_s, wait_s = time.monotonic(), 0.0
+        try:
+            if self._has_sent and not self._link.socket.closed:
+                self._check_link()
+                wait_s = self._timeout_s
+        finally:
+            self._link.close(wait_s)
+        if time.monotonic() - started_s >= wait_s - 1e-3 > 0:
             raise HubError(f"the hub at {self.address} did not take the last packets")
 
     def __enter__(self) -> Self:
@@ -91,14 +112,40 @@ class Sender:
         if failure is None:
             self.close()
         else:
-            close_socket(self._socket, min(self._timeout_s, 1.0))
+            self._link.close(min(self._timeout_s, 1.0))
+
+    def _find_hub(self) -> bool:
+        if self._link.wait(min(_QUIET_WAIT_S, self._timeout_s)):
+            return True
+        _log.info("waiting for a hub at %s; `physio-stream serve` starts one", self.address)
+        return self._link.wait(self._timeout_s - _QUIET_WAIT_S)
+
+    def _check_link(self) -> None:
+        self._link.check()
+        if self._link.breaks > self._told_breaks:
+            self._told_breaks = self._link.breaks
+            _log.warning("the hub at %s went away; packets on their way may be lost", self.address)
+
+    def _not_queued(self, packet: wire.Packet) -> HubError:
+        stamp = "" if packet.t is None else f" of t={packet.t:.3f}"
+        return HubError(
+            f"no hub took a packet at {self.address} for {self._timeout_s:g} s, so the "
+            f"{packet.signal or packet.event} packet{stamp} was not sent; "
+            "is `physio-stream serve` running?"
+        )
 
 
 class Subscription:
     """An iterator of estimates, listening from the moment it is made. See `subscribe`."""
 
     def __init__(
-        self, wearer: str | None, kinds: Iterable[str] | None, address: str, timeout_s: float | None
+        self,
+        wearer: str | None,
+        kinds: Iterable[str] | None,
+        address: str,
+        timeout_s: float | None,
+        key: KeyLike = None,
+        token: str | None = None,
     ) -> None:
         self._kinds = wire.check_kinds(kinds)
         if kinds is None:
@@ -109,38 +156,47 @@ class Subscription:
         elif "beat" in self._kinds:
             raise PhysioError("beats are published by name, so give the wearer too")
         self._timeout_s = timeout_s
-        self._socket = new_socket(zmq.SUB, {})
+        self._catch_up = CatchUp(host_of(reachable(address)), wearer, token)
+        self._ready: Iterator[wire.Estimate] = iter(())
+        self._link = Connection(zmq.SUB, address, {}, key)
+        self._socket = self._link.socket
         self._socket.subscribe("" if wearer is None else f"{wearer}/")
         if wearer is not None and "beat" in self._kinds:
             self._socket.subscribe(wire.topic(wearer, "beat"))
+        self._asks = 0
+        self._ask_for_bookmark()
         try:
-            self.found_hub = self._connect(address)
+            # A hub publishes only to those it has met, so wait briefly for the handshake.
+            self.found_hub = self._link.wait(_QUIET_WAIT_S)
         except BaseException:
             self.close()
             raise
+        self._mended_breaks = 0 if self.found_hub else -1
 
-    def _connect(self, address: str) -> bool:
-        # A hub publishes only to those it has met, so wait briefly for the handshake.
-        with self._socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as monitor:
-            try:
-                attach(self._socket, address)
-                return bool(monitor.poll(_QUIET_WAIT_MS))
-            finally:
-                self._socket.disable_monitor()
+    @property
+    def failed_catch_ups(self) -> int:
+        """How often messages may have been missed, and the hub's history could not be had."""
+        return self._catch_up.failures
 
     def receive(self, timeout_s: float | None = None) -> wire.Estimate | None:
         """The next estimate, or None if none comes in time."""
-        deadline_s = time.monotonic() + (timeout_s or 0.0)
+        deadline_s = math.inf if timeout_s is None else time.monotonic() + timeout_s
         while True:
-            wait_ms = None if timeout_s is None else max(deadline_s - time.monotonic(), 0) * 1e3
-            if not self._socket.poll(None if wait_ms is None else round(wait_ms)):
-                return None
-            estimate = wire.decode_estimate(self._socket.recv_multipart()[-1])
-            if estimate.kind in self._kinds or (self._all_but_beats and estimate.kind != "beat"):
-                return estimate
+            for estimate in self._ready:
+                if estimate.kind in self._kinds or (
+                    self._all_but_beats and estimate.kind != "beat"
+                ):
+                    return estimate
+            try:
+                frames = self._socket.recv_multipart(zmq.NOBLOCK)
+            except zmq.Again:
+                if not self._wait(deadline_s):
+                    return None
+            else:
+                self._take(wire.decode_estimate(frames[-1]))
 
     def close(self) -> None:
-        close_socket(self._socket)
+        self._link.close()
 
     def __iter__(self) -> Self:
         return self
@@ -157,6 +213,51 @@ class Subscription:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _take(self, estimate: wire.Estimate) -> None:
+        catch_up = self._catch_up
+        self._unmarked += 1
+        if estimate.kind == wire.BOOKMARK:
+            self._ready = catch_up.reach(estimate, self._was_cut())
+            self._mended_breaks, self._asks = self._link.breaks, 0
+        elif estimate.kind == "beat":  # these are not stored
+            self._ready = iter([estimate])
+        elif catch_up.held or self._may_follow_a_hole(estimate):
+            catch_up.held.append(estimate)
+            if len(catch_up.held) >= _MOST_HELD:
+                self._ready = catch_up.release()
+        else:
+            self._ready = filter(catch_up.is_new, [estimate])
+
+    def _may_follow_a_hole(self, estimate: wire.Estimate) -> bool:
+        continues = self._catch_up.continues(estimate)
+        if continues or self._asks >= _MOST_ASKS:
+            return False
+        if continues is None and not (self._was_cut() or self._unmarked > _BOOKMARK_EVERY):
+            return False
+        self._ask_for_bookmark()
+        return True
+
+    def _was_cut(self) -> bool:
+        self._link.check()
+        return self._link.breaks > self._mended_breaks
+
+    def _wait(self, deadline_s: float) -> bool:
+        """With nothing to read. Return whether there may be something now."""
+        self._link.check()
+        if self._catch_up.held and self._asks >= _MOST_ASKS:
+            self._ready = self._catch_up.release()
+            return True
+        is_unanswered = self._catch_up.held and time.monotonic() - self._asked_s > _ASK_AGAIN_S
+        if is_unanswered or self._unmarked > _BOOKMARK_EVERY:
+            self._ask_for_bookmark()
+        left_s = max(deadline_s - time.monotonic(), 0.0)
+        return bool(self._socket.poll(round(min(left_s, _ASK_AGAIN_S) * 1e3)) or left_s)
+
+    def _ask_for_bookmark(self) -> None:
+        """ZeroMQ also repeats this subscription whenever it reconnects."""
+        self._socket.subscribe(wire.topic("", wire.BOOKMARK))
+        self._asks, self._asked_s, self._unmarked = self._asks + 1, time.monotonic(), 0
+
 
 def subscribe(
     wearer: str | None = None,
@@ -164,9 +265,13 @@ def subscribe(
     *,
     address: str = wire.DEFAULT_OUTPUT,
     timeout_s: float | None = None,
+    key: KeyLike = None,
+    token: str | None = None,
 ) -> Subscription:
     """A hub's estimates for one wearer or all; `beat` only when `kinds` names it.
 
-    Iteration ends after `timeout_s` without one, or by default never.
+    What it misses while away or behind comes from the hub's history, in order and once. Iteration
+    ends after `timeout_s` without a message, or by default never. `key` is a file from
+    `physio-stream keys`. `token` is the page's, for the history of a hub that takes no keys.
     """
-    return Subscription(wearer, kinds, address, timeout_s)
+    return Subscription(wearer, kinds, address, timeout_s, key, token)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 
 from physio_stream.client import Sender
+from physio_stream.keys import KeyLike
 from physio_stream.sources import simulator
 from physio_stream.sources.files.recording import Recording
 from physio_stream.sources.pacing import paced
@@ -18,7 +19,7 @@ _HEAD_START_S = 300  # of past signal, so that every kind has a value at once
 _SLEEPER = "simulated-sleeper"
 
 
-def simulate(address: str) -> None:
+def simulate(address: str, key: KeyLike = None) -> None:
     wearers = {
         "simulated-strap": simulator.chest_strap(_LOOP_S),
         "simulated-wrist": simulator.wristband(_LOOP_S),
@@ -26,7 +27,7 @@ def simulate(address: str) -> None:
     }
     start_s = time.time() - _HEAD_START_S
     loops = [_looped(recording, name, start_s) for name, recording in wearers.items()]
-    with Sender(_SLEEPER, address) as sender:
+    with Sender(_SLEEPER, address, key=key) as sender:
         # A made-up heart is steadier than a waking one, so auto would take it for asleep.
         for name in wearers:
             mode = "night" if name == _SLEEPER else "day"

@@ -1,6 +1,6 @@
 """ZeroMQ sockets whose failures to bind or connect are errors that a user can act on."""
 
-import logging
+import ipaddress
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -10,16 +10,19 @@ from physio_stream.errors import HubError
 
 Socket: TypeAlias = zmq.Socket[bytes]
 
-_LOCAL = ("tcp://127.", "tcp://localhost:", "tcp://[::1]:", "ipc://", "inproc://")
-_log = logging.getLogger(__name__)
+# These notice a peer that lost power. ZeroMQ's heartbeats would also cut one that is only slow.
+_KEEPALIVE = {
+    zmq.TCP_KEEPALIVE: 1,
+    zmq.TCP_KEEPALIVE_IDLE: 15,
+    zmq.TCP_KEEPALIVE_INTVL: 5,
+    zmq.TCP_KEEPALIVE_CNT: 3,
+}
 
 
-def open_socket(
-    kind: int, address: str, options: Mapping[int, int], listen_as: str | None = None
-) -> Socket:
+def open_socket(kind: int, address: str, options: Mapping[int, int]) -> Socket:
     socket = new_socket(kind, options)
     try:
-        attach(socket, address, listen_as)
+        attach(socket, address)
     except HubError:
         close_socket(socket)
         raise
@@ -30,7 +33,7 @@ def new_socket(kind: int, options: Mapping[int, int]) -> Socket:
     """Each socket has its own context, so that `close_socket` waits for its messages alone."""
     socket: Socket = zmq.Context().socket(kind)
     socket.setsockopt(zmq.LINGER, 0)
-    for option, value in options.items():
+    for option, value in (*_KEEPALIVE.items(), *options.items()):
         socket.setsockopt(option, value)
     return socket
 
@@ -42,7 +45,7 @@ def attach(socket: Socket, address: str, listen_as: str | None = None) -> None:
         if listen_as:
             socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
         else:
-            socket.connect(address)
+            socket.connect(reachable(address))
     except zmq.ZMQError as error:
         if error.errno == zmq.EADDRINUSE:
             raise HubError(
@@ -53,8 +56,6 @@ def attach(socket: Socket, address: str, listen_as: str | None = None) -> None:
             f"cannot use the address {address!r} ({zmq.strerror(error.errno or 0)}); "
             "one looks like tcp://127.0.0.1:5555"
         ) from error
-    if listen_as and not address.startswith(_LOCAL):
-        _log.warning("%s is open to the network, unencrypted and without any login", address)
 
 
 def close_socket(socket: Socket, wait_s: float = 0.0) -> None:
@@ -67,3 +68,22 @@ def close_socket(socket: Socket, wait_s: float = 0.0) -> None:
 def address_of(socket: Socket) -> str:
     """With the port that the system chose, where `*` was asked for."""
     return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+
+def reachable(address: str) -> str:
+    """Where this computer reaches a socket that listens on every interface."""
+    return address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+
+
+def host_of(address: str) -> str:
+    scheme, separator, rest = address.partition("://")
+    is_local = not separator or scheme in ("ipc", "inproc")
+    return "127.0.0.1" if is_local else (rest.rpartition(":")[0] or rest).strip("[]")
+
+
+def is_loopback(host: str) -> bool:
+    """By its spelling alone: what a name resolves to is in other people's hands."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -17,6 +17,8 @@ MAX_PACKET_S = 3600.0
 MAX_TIME_S = 1e11  # the year 5138; a time in milliseconds is beyond it
 MAX_NAME_LENGTH = 64
 SAMPLE_BYTES = 4
+SILENCE_S = 15.0
+BOOKMARK = "bookmark"  # a kind that is published only when asked for, and never stored
 
 Mode: TypeAlias = Literal["auto", "day", "night"]
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -72,7 +74,8 @@ class Packet(msgspec.Struct, omit_defaults=True, gc=False):
     """Samples of one `signal`, or an `event` with its `value`.
 
     `values` is a list of numbers, or little-endian float32 as bytes. `t` is the Unix time of the
-    first sample; for `rr`, of the beat that ends the first interval.
+    first sample; for `rr`, of the beat that ends the first interval. A recorded packet has
+    `arrived`, the Unix time at which its first hub got it, and that stands in for the hub's clock.
     """
 
     wearer: str
@@ -84,6 +87,7 @@ class Packet(msgspec.Struct, omit_defaults=True, gc=False):
     device: str = ""
     event: str | None = None
     value: Any = None
+    arrived: float | None = None
 
 
 class SensorState(msgspec.Struct):
@@ -113,6 +117,21 @@ class Estimate(msgspec.Struct, omit_defaults=True, gc=False):
     source: str | None = None
     model: str | None = None
     course: dict[str, Any] | None = None  # a night's stages and apnea minutes; spo2 by second
+
+
+class Bookmark(msgspec.Struct, omit_defaults=True):
+    """The `values` of a bookmark: where the history stands, and how to reach its API.
+
+    `first_cursor` is where it stood when the hub started. `token` opens the history alone.
+    """
+
+    cursor: int
+    first_cursor: int
+    uptime_s: float
+    port: int | None = None
+    proxy: str | None = None
+    certificate: str | None = None
+    token: str | None = None
 
 
 class JsonPacket(Packet):

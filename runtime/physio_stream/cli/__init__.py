@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from physio_stream.cli import bluetooth, checkin, files, live, models, night, schema, training
+from physio_stream.cli import (
+    bluetooth,
+    checkin,
+    files,
+    history,
+    keys,
+    live,
+    models,
+    night,
+    schema,
+    training,
+)
 from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
@@ -27,6 +38,9 @@ for _command in (
     files.beats,
     night.night,
     checkin.checkin,
+    history.history,
+    history.forget,
+    keys.keys,
     models.models,
     schema.schema,
     training.train,

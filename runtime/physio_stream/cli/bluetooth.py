@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from physio_stream import wire
 from physio_stream.cli import options
 from physio_stream.errors import HubError
 from physio_stream.sources.bluetooth.settings import Choice, Settings, parse_choices
+
+if TYPE_CHECKING:
+    from physio_stream.keys import KeyLike
 
 _log = logging.getLogger(__name__)
 
@@ -50,20 +53,21 @@ def forward(
     ] = wire.DEFAULT_INPUT,
     pair: options.Pair = False,
     ble_log: options.BleLog = None,
+    key: options.KeyFile = None,
     config: options.Config = None,
 ) -> None:
     """Relay Bluetooth sensors to a hub on another computer."""
     if not ble:
         raise HubError("name a sensor with --ble; `physio-stream scan` lists those nearby")
     stop = options.stop_on_signal()
-    with relaying(parse_choices(ble), address, pair, ble_log):
+    with relaying(parse_choices(ble), address, pair, ble_log, key):
         _log.info("ready: forwarding to %s", address)
         stop.wait()
 
 
 @contextmanager
 def relaying(
-    choices: list[Choice], address: str, pair: bool, packet_log: Path | None
+    choices: list[Choice], address: str, pair: bool, packet_log: Path | None, key: "KeyLike" = None
 ) -> Iterator[None]:
     """Keep the sensors connected, and send their packets to the hub input at `address`."""
     with ExitStack() as opened:
@@ -73,7 +77,7 @@ def relaying(
 
             if packet_log is not None:
                 _log_packets(packet_log.expanduser())
-            relay = opened.enter_context(Relay(address))
+            relay = opened.enter_context(Relay(address, key=key))
             opened.enter_context(BluetoothSource(choices, relay.send, Settings(pair=pair)))
         yield
 

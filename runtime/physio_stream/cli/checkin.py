@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from physio_stream import wire
+from physio_stream.cli import options
 from physio_stream.errors import HubError, PhysioError
 
 _PATIENCE_S = 10.0
@@ -27,6 +28,7 @@ def checkin(
     source: Annotated[str, typer.Option("--from", metavar="ADDRESS", help="The hub's output.")] = (
         wire.DEFAULT_OUTPUT
     ),
+    key: options.KeyFile = None,
 ) -> None:
     """Rate any of your moods now, from 0 (not at all) to 1 (extremely); the hub learns from it."""
     from physio_stream.client import Sender, subscribe
@@ -36,14 +38,16 @@ def checkin(
     if not ratings:
         raise PhysioError(f"rate at least one of --{', --'.join(wire.MOODS)}, from 0 to 1")
     wire.check_ratings(ratings)
-    with subscribe(wearer, ["notice"], address=source) as notices:
-        with Sender(wearer, to, timeout_s=_PATIENCE_S) as sender:
+    with subscribe(wearer, ["notice"], address=source, key=key) as notices:
+        with Sender(wearer, to, timeout_s=_PATIENCE_S, key=key) as sender:
             sender.event("checkin", ratings)
         deadline_s = time.monotonic() + _PATIENCE_S
         while (left_s := deadline_s - time.monotonic()) > 0 and (notice := notices.receive(left_s)):
             if notice.values and notice.values["code"] == "checkin":
                 print(notice.values["message"])
                 return
+            if notice.values and notice.values["code"] == "checkin_unsaved":
+                raise HubError(notice.values["message"])
     raise HubError(
         f"the check-in went to {to}, and no answer came from {source}. It may have been kept; "
         "give that hub's output with --from"

@@ -4,6 +4,7 @@ import logging
 import math
 import secrets
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from physio_stream.cli.options import ModeName
 from physio_stream.errors import PhysioError
 
 if TYPE_CHECKING:
+    from physio_stream.analysis import Settings
     from physio_stream.cohort import Outcome, Subject
     from physio_stream.sources.files import Hints, Recording
     from physio_stream.sources.files.joining import Shift
@@ -101,7 +103,9 @@ def analyze(
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     if cluster is not None:
         settings = settings.anchored()
-    if features:
+    if _are_recorded(files or []) and not (features or is_study or baseline or report):
+        printing.titled_estimates(_each_recorded(subjects, settings), form)
+    elif features:
         from physio_stream.feature_table import subject_features
 
         printing.features(tally.results(run(partial(subject_features, window))), form)
@@ -151,25 +155,59 @@ def replay(
     unit: options.Unit = None,
     join: Join = False,
     shifts: Shifts = None,
+    key: options.KeyFile = None,
 ) -> None:
     """Send a recording to a hub, as a live wearer would."""
     from physio_stream.client import Sender
     from physio_stream.sources.pacing import paced, this_minute_s
     from physio_stream.sources.playback import packets
+    from physio_stream.sources.recorded import pick_wearers, recorded_packets
 
     if math.isnan(speed) or speed < 0:
         raise PhysioError(f"--speed is 0 or more, not {speed:g}")
-    name, recording = _read_one(files, signal, rate, unit, join, shifts)
-    if wearer is None:
-        wearer = f"{name[:50]}-{secrets.token_hex(3)}"
-    start_s = this_minute_s() if recording.start_s is None else recording.start_s
-    packet_s = 0.25 if 0 < speed <= 20 else 5.0
-    with Sender(wearer, address) as sender:
-        _log.info("replaying as wearer %s", wearer)
-        if mode is not None:
-            sender.event("mode", mode.value)
-        for packet in paced(packets(recording, wearer, start_s, packet_s), speed):
+    if _are_recorded(files):
+        names = pick_wearers(files, wearer)
+        if wearer is None:
+            names = {name: _fresh_name(name) for name in names}
+        wearers, cut = list(names.values()), recorded_packets(files, names)
+    else:
+        name, recording = _read_one(files, signal, rate, unit, join, shifts)
+        wearers = [_fresh_name(name) if wearer is None else wearer]
+        start_s = this_minute_s() if recording.start_s is None else recording.start_s
+        cut = packets(recording, wearers[0], start_s, 0.25 if 0 < speed <= 20 else 5.0)
+    if not wearers:
+        raise PhysioError(f"{files[0]} holds no packets")
+    with Sender(wearers[0], address, key=key) as sender:
+        for name in wearers:
+            _log.info("replaying as wearer %s", name)
+            if mode is not None:
+                sender.send_packet(wire.Packet(name, event="mode", value=mode.value))
+        for packet in paced(cut, speed):
             sender.send_packet(packet)
+
+
+def _fresh_name(name: str) -> str:
+    return f"{name[:50]}-{secrets.token_hex(3)}"
+
+
+def _are_recorded(files: list[Path]) -> bool:
+    from physio_stream.packet_file import is_packet_file
+
+    return bool(files) and all(map(is_packet_file, files))
+
+
+def _each_recorded(
+    subjects: Sequence["Subject"], settings: "Settings"
+) -> Iterator[tuple[str, list[wire.Estimate]]]:
+    """Each wearer's estimates, under a title."""
+    from physio_stream.analysis import run_recorded
+
+    for subject in subjects:
+        by_wearer = defaultdict(list)
+        for estimate in run_recorded(list(subject.paths), settings):
+            by_wearer[estimate.wearer].append(estimate)
+        for wearer, estimates in by_wearer.items():
+            yield f"{subject.title}: {wearer}", estimates
 
 
 class _Tally:

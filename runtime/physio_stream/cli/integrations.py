@@ -41,7 +41,7 @@ def plan_links(
             if broker:
                 hub.sinks.append(MqttSink(broker))
             if choices:
-                opened.enter_context(following(choices, hub.input_address))
+                opened.enter_context(following(choices, hub.input_address, hub.own_key))
             yield
 
     return linked

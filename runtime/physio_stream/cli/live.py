@@ -1,6 +1,7 @@
 """Commands around a running hub: `serve`, `demo` and `watch`."""
 
 import logging
+import math
 import sys
 import tempfile
 import threading
@@ -15,11 +16,13 @@ from physio_stream import wire
 from physio_stream.cli import integrations, options, web
 from physio_stream.cli.bluetooth import relaying
 from physio_stream.cli.options import ModeName
+from physio_stream.errors import HubError
 from physio_stream.sinks.web.access import Access, plan_access
 from physio_stream.sources.bluetooth.settings import parse_choices
 
 if TYPE_CHECKING:
-    from physio_stream.hub import Hub
+    from physio_stream.hub import Hub, Settings
+    from physio_stream.keys import Keyring
 
 _log = logging.getLogger(__name__)
 
@@ -42,16 +45,31 @@ def serve(
     tls_cert: web.TlsCert = None,
     tls_key: web.TlsKey = None,
     proxy: web.Proxy = None,
+    require_keys: options.RequireKeys = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Also keep the raw packets, for replay and analyze.")
+    ] = False,
+    keep_days: Annotated[
+        float | None,
+        typer.Option(metavar="DAYS", help="Delete older data; by default nothing is deleted."),
+    ] = None,
     config: options.Config = None,
 ) -> None:
     """Take live signals, and publish, store and show estimates."""
+    if keep_days is not None and not keep_days >= 1:
+        raise HubError(f"--keep-days is 1 or more, not {keep_days:g}; leave it out to keep all")
     folder = options.data_folder(data_dir)
+    keyring = _keyring(folder, require_keys, input_address, output_address)
     choices = parse_choices(ble or ())
     linked = integrations.plan_links(mqtt, lsl or (), folder)
     access = plan_access(http, folder, allow_origin or (), proxy, token_file, tls_cert, tls_key)
+    from physio_stream.hub import Settings
+
+    settings = Settings(keyring, record, keep_days or math.inf)
+    addresses = input_address, output_address
     with (
-        _hub(input_address, output_address, access, folder, models, mode, only) as (hub, stop),
-        relaying(choices, hub.input_address, pair, ble_log),
+        _hub(*addresses, access, folder, settings, models, mode, only) as (hub, stop),
+        relaying(choices, hub.input_address, pair, ble_log, hub.own_key),
         linked(hub),
     ):
         hub.run(stop)
@@ -67,24 +85,31 @@ def demo(
     ] = None,
     models: options.Models = None,
     allow_origin: web.AllowOrigin = None,
+    require_keys: options.RequireKeys = False,
 ) -> None:
     """Serve three simulated wearers, and show their estimates."""
     from physio_stream.cli.table import show
     from physio_stream.client import subscribe
     from physio_stream.demo import simulate
+    from physio_stream.hub import Settings
 
-    access = plan_access(http, options.data_folder(data_dir), allow_origin or ())
+    folder, addresses = options.data_folder(data_dir), (input_address, output_address)
+    settings = Settings(_keyring(folder, require_keys, *addresses))
+    access = plan_access(http, folder, allow_origin or ())
     with (
         tempfile.TemporaryDirectory(prefix="physio-stream-demo-") as scratch,
-        _hub(
-            input_address, output_address, access, data_dir or Path(scratch), models, is_demo=True
-        ) as (hub, stop),
-        subscribe(address=hub.output_address) as subscription,
+        _hub(*addresses, access, data_dir or Path(scratch), settings, models, is_demo=True) as (
+            hub,
+            stop,
+        ),
+        subscribe(address=hub.output_address, key=hub.own_key) as subscription,
     ):
         title = "Simulated wearers: these are not real people"
         viewer = threading.Thread(target=show, args=(subscription, title, stop))
         viewer.start()
-        threading.Thread(target=simulate, args=(hub.input_address,), daemon=True).start()
+        threading.Thread(
+            target=simulate, args=(hub.input_address, hub.own_key), daemon=True
+        ).start()
         try:
             hub.run(stop)
         finally:
@@ -98,12 +123,13 @@ def watch(
     address: Annotated[
         str, typer.Option("--from", metavar="ADDRESS", help="The hub's output.")
     ] = wire.DEFAULT_OUTPUT,
+    key: options.KeyFile = None,
 ) -> None:
     """Show a hub's estimates as they come."""
     from physio_stream.cli.table import show
     from physio_stream.client import subscribe
 
-    with subscribe(wearer, address=address) as subscription:
+    with subscribe(wearer, address=address, key=key) as subscription:
         if subscription.found_hub:
             _log.info("watching %s", address)
         else:
@@ -116,12 +142,20 @@ def watch(
             sys.stdout.buffer.flush()
 
 
+def _keyring(folder: Path, is_required: bool, *addresses: str) -> "Keyring | None":
+    from physio_stream.gate import is_exposed
+    from physio_stream.keys import Keyring
+
+    return Keyring(folder) if is_required or any(map(is_exposed, addresses)) else None
+
+
 @contextmanager
 def _hub(
     input_address: str,
     output_address: str,
     access: Access | None,
     data_dir: Path,
+    settings: "Settings",
     models: Path | None,
     mode: ModeName = ModeName.auto,
     only: str | None = None,
@@ -132,9 +166,11 @@ def _hub(
     from physio_stream.sinks.web.sink import WebSink
 
     engine = Engine(mode.value, only, models)
-    with Hub(engine, input_address, output_address, data_dir) as hub:
+    with Hub(engine, input_address, output_address, data_dir, settings) as hub:
         if page := access and WebSink(hub, access, is_demo):
             hub.sinks.append(page)
+            hub.history_access = page.history_access(is_private=settings.keyring is not None)
+            hub.on_eviction = page.latest.forget
         hub.warm_up()
         stop = options.stop_on_signal()
         for model in engine.models:

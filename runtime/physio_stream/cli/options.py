@@ -91,6 +91,12 @@ Pair = Annotated[bool, typer.Option("--pair", help="Pair with a sensor that asks
 BleLog = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Append every Bluetooth packet to this file.")
 ]
+KeyFile = Annotated[
+    Path | None, typer.Option("--key", metavar="FILE", help="From `keys --add`, if the hub asks.")
+]
+RequireKeys = Annotated[
+    bool, typer.Option("--require-keys", help="Ask clients for keys on loopback too.")
+]
 Config = Annotated[
     Path | None,
     typer.Option(

@@ -18,9 +18,13 @@ Form: TypeAlias = Literal["text", "json", "csv"]
 
 
 def estimates(results: Iterable[tuple["Subject", Sequence[Estimate]]], form: Form) -> None:
+    titled_estimates(((subject.title, found) for subject, found in results), form)
+
+
+def titled_estimates(results: Iterable[tuple[str, Sequence[Estimate]]], form: Form) -> None:
     if form == "text":
-        for subject, found in results:
-            print(subject.title, *summary(found), sep="\n  ", flush=True)
+        for title, found in results:
+            print(title, *summary(found), sep="\n  ", flush=True)
     elif form == "json":
         _json_lines(each for _, found in results for each in found)
     else:

@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 class Archive:
-    """Saves on news, and every ten minutes of signal for the baselines' sake."""
+    """Saves on news, when asked, and every ten minutes of signal for the diary's sake."""
 
     def __init__(self, memory: Memory, profile: Profile, outlet: Outlet) -> None:
         self._memory, self._profile, self._outlet = memory, profile, outlet
@@ -28,6 +28,7 @@ class Archive:
         self._turn_s = zlib.crc32(self._wearer.encode()) % _SAVE_EVERY_S
         self._round = 0.0
         self._may_save = True
+        self._saved_windows = 0
 
     def restore(self, keeper: NightKeeper | None) -> None:
         try:
@@ -35,7 +36,7 @@ class Archive:
                 self._profile.restore(msgspec.msgpack.decode(content, type=SavedProfile))
                 if keeper is not None and self._profile.night.diary is not None:
                     self._restore_diary(keeper, *self._profile.night.diary)
-        except (msgspec.DecodeError, PhysioError) as error:
+        except (ValueError, PhysioError) as error:
             self._may_save = False
             message = f"the saved profile is not used, and is left as it is: {error}"
             _log.error("wearer %r: %s", self._wearer, message)
@@ -59,8 +60,12 @@ class Archive:
             self._round = current
             self.save()
 
+    def save_if_changed(self) -> None:
+        if self._profile.has_news or self._profile.learnt_windows() != self._saved_windows:
+            self.save()
+
     def save(self) -> None:
-        self._profile.has_news = False
+        self._profile.has_news, self._saved_windows = False, self._profile.learnt_windows()
         if self._may_save:
             content = msgspec.msgpack.encode(self._profile.snapshot())
             self._memory.keep_profile(self._wearer, content, self._profile.night.is_open)

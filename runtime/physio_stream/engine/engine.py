@@ -14,7 +14,6 @@ from physio_stream.errors import PacketError, PhysioError
 from physio_stream.models.model import Model, load_models
 
 MAX_WEARERS = 100_000
-SILENCE_S = 15.0
 _log = logging.getLogger(__name__)
 
 
@@ -65,6 +64,10 @@ class Engine:
             elif not isinstance(packet, wire.Packet):
                 packet = _as_packet(packet)
             wearer = self._wearers.get(packet.wearer) or self._admit(packet.wearer)
+            if packet.arrived is not None:
+                wire.check_stamp(packet.arrived)
+                wearer.clock_shift_s = 0.0 if arrival_s is None else packet.arrived - arrival_s
+                arrival_s = packet.arrived
             if packet.event is None:
                 wearer.take_samples(packet, arrival_s)
             else:
@@ -97,20 +100,32 @@ class Engine:
         """The mode that was last set for a wearer; None until their first packet."""
         return self._wearers[wearer].mode if wearer in self._wearers else None
 
-    def expire(self, now_s: float) -> None:
+    @property
+    def wearer_count(self) -> int:
+        return len(self._wearers)
+
+    def refuse(self, error: PacketError, arrival_s: float | None) -> None:
+        """Report a packet that was refused before `feed`, in a notice that names no wearer."""
+        self._nobody.refuse(error.code, str(error), arrival_s)
+
+    def expire(self, now_s: float, may_evict: bool = True) -> list[str]:
         """Report `no_signal`, once, for each wearer whose samples stopped arriving 15 s ago, and
-        end the nights of those who have been silent for long."""
-        for wearer in self._wearers.values():
+        end the nights of those who have been silent for long.
+
+        Those who have long been idle go to the memory alone, and their names are returned.
+        """
+        idle = []
+        for name, wearer in self._wearers.items():
             try:
-                if wearer.heard_s is None:
-                    if wearer.silent_s is not None:
-                        wearer.stay_silent(now_s - wearer.silent_s)
-                elif now_s < wearer.heard_s:  # the wall clock was set back
-                    wearer.heard_s = now_s
-                elif now_s - wearer.heard_s >= SILENCE_S:
-                    wearer.fall_silent()
+                if wearer.pass_time(now_s + wearer.clock_shift_s) and may_evict:
+                    wearer.save()
+                    idle.append(name)
+                wearer.save_if_changed()
             except Exception:
                 _start_afresh(wearer, now_s)
+        for name in idle:
+            del self._wearers[name]
+        return idle
 
     def use_memory(self, memory: Memory, now_s: float | None = None) -> None:
         """Before the first packet: keep wearers in `memory`, and take each up from it again.
@@ -119,7 +134,7 @@ class Engine:
         """
         self._setup.memory = memory
         for name in memory.wearers_in_bed():
-            self._admit(name).silent_s = now_s
+            self._admit(name).resume_night(now_s)
 
     def save(self) -> None:
         """Give the memory every profile as it is now. Open nights stay open."""

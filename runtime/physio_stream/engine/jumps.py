@@ -61,10 +61,13 @@ class Strays:
         return held
 
     def drop(self) -> None:
-        for packet, data, *_ in self.release():
-            signal = packet.signal or ""
-            samples = len(data) // wire.SAMPLE_BYTES // wire.SIGNALS[signal].channels
-            self._outlet.dropped("clock_jump", signal, samples)
+        for stray in self.release():
+            self.count_dropped(stray)
+
+    def count_dropped(self, stray: Stray) -> None:
+        signal = stray.packet.signal or ""
+        samples = len(stray.data) // wire.SAMPLE_BYTES // wire.SIGNALS[signal].channels
+        self._outlet.dropped("clock_jump", signal, samples)
 
 
 def _identity(stray: Stray) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ _REFUSALS_PER_CODE = 8
 _DROP_CAUSES = {
     "duplicate": "were repeated or out of order",
     "late": "came after their windows had closed",
-    "clock_jump": "were stamped over an hour from the rest, and no others agreed",
+    "clock_jump": "were stamped far from the rest, and no others agreed",
 }
 
 

@@ -10,7 +10,7 @@ import msgspec
 from physio_stream.engine.inputs import Baselines
 from physio_stream.engine.sleep.state import LastNight, NightState
 from physio_stream.errors import PhysioError
-from physio_stream.features.baseline import Baseline, Centres
+from physio_stream.features.baseline import Baseline
 from physio_stream.features.catalog import FEATURES
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.models.personal import Checkin, PersonalHead
@@ -26,7 +26,7 @@ class SavedBaseline(msgspec.Struct, frozen=True):
     window_s: int
     from_pulse: bool
     windows: int
-    centres: Centres
+    centres: bytes
 
 
 class SavedProfile(msgspec.Struct, frozen=True):
@@ -64,8 +64,7 @@ class Profile:
         baselines = tuple(
             SavedBaseline(name, window_s, from_pulse, baseline.windows, centres)
             for (group, window_s, from_pulse), baseline in self.baselines.items()
-            for index, name in enumerate(group.names)
-            if (centres := baseline.centres_of(index))
+            for name, centres in zip(group.names, baseline.packed(), strict=True)
         )
         mode = self._modes[-1][1] if self._has_own_mode else None
         orders = tuple(self._baseline_orders)
@@ -100,6 +99,9 @@ class Profile:
                 key = (group, each.window_s, each.from_pulse)
                 baseline = self.baselines.setdefault(key, Baseline(group))
                 baseline.restore(index, each.centres, each.windows)
+
+    def learnt_windows(self) -> int:
+        return sum(baseline.windows for baseline in self.baselines.values())
 
     def mode_at(self, time_s: float) -> Mode:
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]

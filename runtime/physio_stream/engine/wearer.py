@@ -10,6 +10,7 @@ from physio_stream.engine.archive import Archive
 from physio_stream.engine.devices import Devices
 from physio_stream.engine.heart import BeatFeed
 from physio_stream.engine.jumps import JUMP_S, Stray, Strays
+from physio_stream.engine.leaps import is_leap, judge_leap
 from physio_stream.engine.mood import take_checkin
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
@@ -23,6 +24,8 @@ from physio_stream.errors import PacketError
 from physio_stream.features.pages import EPOCH_S
 
 MAX_STREAMS = 32
+IDLE_S = 7200.0  # longer than the silence that ends a night
+_STRANGER_IDLE_S = 60.0
 _RATE_TOLERANCE = 0.01  # senders that measure their rate report it a little differently each time
 _MAX_MARKER_LENGTH = 200
 _NO_STREAMS: dict[tuple[str, str | None], Stream] = {}
@@ -41,6 +44,11 @@ class Wearer:
         self._devices, self._strays = Devices(outlet), Strays(outlet)
         self._wants_beats = False
         self._last_heard_s: float | None = None
+        self.clock_shift_s = 0.0  # from the hub's clock to that of a recording being replayed
+        self._active_s: float | None = None
+        self._has_spoken = False
+        self._leap: Stray | None = None
+        self._settling: wire.Packet | None = None
         self._keeper = self._archive = None
         if setup.night_models is not None:
             scores, publishes = bool(setup.kinds & SCORES_NIGHTS), "night" in setup.kinds
@@ -58,6 +66,8 @@ class Wearer:
         if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
+        if self._leap is not None and (is_true := judge_leap(self._leap, packet)) is not None:
+            self._settle_leap(is_true)
         stream = self._streams.get((packet.device, packet.signal))
         run, outlet = self._run, self.outlet
         if (
@@ -87,6 +97,12 @@ class Wearer:
         wire.check_stamp(packet.t)
         if packet.values is not None:
             raise PacketError("malformed", "a packet holds `values` or an `event`, not both")
+        if packet.event == "clock":
+            if arrival_s is not None:
+                self.pass_time(arrival_s)
+            return
+        if packet.event != "sensor":  # those come at any moment, and say nothing of the samples
+            self._settle_leap(is_true=True)
         time_s = self.outlet.origin_s + self.outlet.latest_s if packet.t is None else packet.t
         shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - self.outlet.origin_s
         silence_s = self._silence_s(arrival_s) if packet.t is None else 0.0
@@ -119,12 +135,39 @@ class Wearer:
                 f"unknown event {str(packet.event)[:80]!r}; "
                 "use mode, end, sensor, marker, baseline, night or checkin",
             )
+        self._has_spoken, self._active_s = True, arrival_s
         if packet.event not in ("sensor", "marker"):
             self.save()
 
     def save(self) -> None:
-        if self._archive is not None:
+        if self._archive is not None and self._has_spoken:
             self._archive.save()
+
+    def save_if_changed(self) -> None:
+        if self._archive is not None and self._has_spoken:
+            self._archive.save_if_changed()
+
+    def resume_night(self, now_s: float | None) -> None:
+        self.silent_s, self._has_spoken = now_s, True
+
+    def pass_time(self, now_s: float) -> bool:
+        """Act on a silence. Return whether it is so long that all of worth is in the memory."""
+        if self.heard_s is not None:
+            self.heard_s = min(self.heard_s, now_s)  # the wall clock may have been set back
+            if now_s - self.heard_s < wire.SILENCE_S:
+                return False
+            self._fall_silent()
+        if self.silent_s is not None:
+            self._stay_silent(now_s - self.silent_s)
+        if self._active_s is None or now_s < self._active_s:
+            self._active_s = now_s
+        if not self._has_spoken:
+            return now_s - self._active_s >= _STRANGER_IDLE_S
+        if now_s - self._active_s < IDLE_S or self.silent_s is not None:
+            return False
+        if self._last_heard_s is not None:
+            self.abandon_run()
+        return self._archive is not None
 
     def want_beats(self, wanted: bool) -> None:
         self._wants_beats = wanted and "beat" in self._setup.kinds
@@ -133,14 +176,16 @@ class Wearer:
             feed = BeatFeed(run.sensors, self.outlet, self.outlet.latest_s - 0.5)
             run.beat_feed = feed if self._wants_beats else None
 
-    def fall_silent(self) -> None:
-        silent_s, self.heard_s = self.heard_s, None
-        self._last_heard_s = silent_s
+    def _fall_silent(self) -> None:
+        self._settle_leap(is_true=True)  # nothing spoke against it
+        silent_s = self.heard_s
+        self.heard_s, self._last_heard_s = None, silent_s
+        self._active_s = max(self._active_s or 0.0, silent_s or 0.0)
         if self._run is not None:
             self._run.fall_silent()
         self.silent_s = silent_s if self._profile.night.is_open else None
 
-    def stay_silent(self, silence_s: float) -> None:
+    def _stay_silent(self, silence_s: float) -> None:
         """End the open night after a long silence, or a shorter one with the sensor off."""
         is_off = self._run is not None and self._run.sensors.is_off()
         if silence_s >= EPOCH_S * (OFF_PATIENCE if is_off else PATIENCE):
@@ -161,7 +206,8 @@ class Wearer:
     def abandon_run(self) -> None:
         self._profile.settle(self.outlet.origin_s + self.outlet.latest_s)
         self._run, self._streams = None, _NO_STREAMS
-        self.heard_s = self.silent_s = self._last_heard_s = None
+        self.heard_s = self.silent_s = self._last_heard_s = self._leap = None
+        self.clock_shift_s = 0.0
         self.outlet.renew()
 
     def _silence_s(self, now_s: float | None) -> float:
@@ -213,14 +259,33 @@ class Wearer:
                 self._jump()
             return None
         self._strays.drop()
+        if self._may_doubt(packet, stream) and is_leap(start_s - latest_s, span_s):
+            self._leap = Stray(packet, data, start_s, start_s + span_s, arrival_s)
+            return None
         # A beat before a recording's first stamp must not move its origin back a minute.
         self._accept(stream, data, start_s, packet.t is None, start_s + lead_s)
         return stream
+
+    def _may_doubt(self, packet: wire.Packet, stream: Stream) -> bool:
+        """After a silence, a leap is what to expect; and one that is borne out is not doubted."""
+        was_silent = self.heard_s is None and self._last_heard_s is not None
+        is_settled = packet is self._settling
+        return packet.t is not None and bool(stream.last_data) and not (was_silent or is_settled)
+
+    def _settle_leap(self, is_true: bool) -> None:
+        leap, self._leap = self._leap, None
+        if leap is not None and is_true:
+            self._settling = leap.packet
+            self.take_samples(leap.packet, leap.arrival_s)
+            self._settling = None
+        elif leap is not None:
+            self._strays.count_dropped(leap)
 
     def _accept(
         self, stream: Stream, data: bytes, start_s: float, by_arrival: bool, stamp_s: float
     ) -> None:
         if self._run is None:
+            self._has_spoken = True
             self._run = Run(
                 self._setup, self.outlet, self._profile, self._keeper, self._archive, stamp_s
             )

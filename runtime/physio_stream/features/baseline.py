@@ -4,8 +4,6 @@ Each feature keeps a sorted row of weighted centres. A new value joins as a cent
 the lightest neighbouring pair is merged to make room.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,8 +18,6 @@ _SETTLED_WINDOWS = 12
 _MATURE_WINDOWS = 4 * 360  # four hours
 _LOWERED_WEIGHT = 0.3
 
-Centres: TypeAlias = tuple[tuple[float, float], ...]  # values and their weights
-
 
 class Baseline:
     def __init__(self, group: FeatureGroup) -> None:
@@ -33,13 +29,13 @@ class Baseline:
     def is_ready(self) -> bool:
         return self.windows >= _LEAST_WINDOWS
 
-    def centres_of(self, feature: int) -> Centres:
-        return tuple(
-            (value, weight) for value, weight in self.centres[feature].T.tolist() if weight
-        )
+    def packed(self) -> list[bytes]:
+        """For each feature, pairs of a value and its weight, as little-endian float64."""
+        pairs = np.ascontiguousarray(self.centres[:, :, :_CENTRES].transpose(0, 2, 1), "<f8")
+        return [each.tobytes() for each in pairs]
 
-    def restore(self, feature: int, centres: Centres, windows: int) -> None:
-        for value, weight in centres:
+    def restore(self, feature: int, centres: bytes, windows: int) -> None:
+        for value, weight in np.frombuffer(centres, "<f8").reshape(-1, 2).tolist():
             if np.isfinite(value) and 0 < weight < np.inf:
                 values, weights = self.centres[feature]
                 _insert(values, weights, value, weight, 1.0)

@@ -1,13 +1,17 @@
 """Keep messages, profiles and diaries in SQLite, written by a thread of its own."""
 
 import logging
+import math
 import sqlite3
 import threading
+import time
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from physio_stream.errors import HubError
+from physio_stream.sinks.erasing import delete_old
 from physio_stream.wire import Estimate
 
 FILE_NAME = "estimates.sqlite"
@@ -44,7 +48,9 @@ _INSERTS = (
 # Many rows to a statement: the writer must win Python's lock back from the hub after each one.
 _ROWS_PER_STATEMENT = (2048, 256, 16, 1)
 _WRITE_EVERY_S = 0.5
-_MOST_WAITING_ROWS = 1_000_000
+_MOST_WAITING_ROWS = 250_000
+_LOCK_WAIT_MS = 200
+_DELETE_EVERY_S, _DELETE_FOR_S = 3600.0, 0.05
 _log = logging.getLogger(__name__)
 
 
@@ -80,12 +86,24 @@ class StoreReader:
     def wearers_in_bed(self) -> list[str]:
         return [name for (name,) in self._rows("SELECT wearer FROM profiles WHERE night_is_open")]
 
+    def cursor(self) -> int:
+        """The number of the newest message."""
+        return self._rows("SELECT max(rowid) FROM estimates")[0][0] or 0
+
+    def messages(self, wearer: str) -> Iterator[bytes]:
+        """In the order of publishing."""
+        query = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? ORDER BY rowid"
+        return (message for (message,) in self._each_row(query, wearer))
+
     def close(self) -> None:
         self._reading.close()
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
+        return list(self._each_row(query, *parameters))
+
+    def _each_row(self, query: str, *parameters: object) -> Iterator[Any]:
         try:
-            return self._reading.execute(query, parameters).fetchall()
+            yield from self._reading.execute(query, parameters)
         except sqlite3.Error as error:
             raise HubError(f"cannot read {self.path}: {error}") from error
 
@@ -95,9 +113,10 @@ class Store(StoreReader):
 
     What the engine keeps waits for the next `add`, and shares a transaction with those messages.
     A write that fails is tried again, so a full disk or a lock loses nothing for a while.
+    Messages and pages older than `keep_s` are deleted.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, keep_s: float = math.inf) -> None:
         self.path = folder / FILE_NAME
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -107,14 +126,18 @@ class Store(StoreReader):
             self._prepare()
         except (OSError, sqlite3.Error) as error:
             raise HubError(
-                f"cannot keep estimates in {self.path}: {error}; choose another --data-dir"
+                f"cannot keep estimates in {self.path}: {error}. It is left as it is; mend that, "
+                "move it away, or choose another --data-dir"
             ) from error
         super().__init__(folder)
         self._batches: deque[_Cells] = deque()
         self._gathered, self._unwritten = _Cells([], [], []), _Cells([], [], [])
         self.is_failing = False
-        self._lost_rows = 0
-        self._closing = threading.Event()
+        self.lost_messages = 0
+        self._keep_s, self._delete_at_s = keep_s, -math.inf if keep_s < math.inf else math.inf
+        self._deleting: Iterator[None] = iter(())
+        self._is_closing = False
+        self._hurry, self._writing = threading.Event(), threading.Lock()
         self._writer = threading.Thread(target=self._keep_writing, name="store")
         self._writer.start()
 
@@ -133,12 +156,23 @@ class Store(StoreReader):
             self._batches.append(self._gathered)
             self._gathered = _Cells([], [], [])
 
+    def hurry(self) -> None:
+        """Have what was added written now, without waiting for it."""
+        self._hurry.set()
+
+    def flush(self) -> bool:
+        """Wait for the disk. Return whether it has all that was added."""
+        with self._writing:
+            self._write()
+            return not self.is_failing
+
     def close(self) -> None:
-        self._closing.set()
+        self._is_closing = True
+        self._hurry.set()
         self._writer.join()
         super().close()
         self._database.close()
-        if lost := self._lost_rows + len(self._unwritten.estimates) // _INSERTS[0][1]:
+        if lost := self.lost_messages + len(self._unwritten.estimates) // _INSERTS[0][1]:
             _log.error("%d messages could not be written to %s", lost, self.path)
 
     def _prepare(self) -> None:
@@ -150,12 +184,33 @@ class Store(StoreReader):
             )
         if version == 0:
             self._database.executescript(_SCHEMA)
-        self._database.execute("PRAGMA journal_mode = WAL")
+        # With these, a commit returns once it would survive a power cut.
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+            self._database.execute(f"PRAGMA {pragma}")
+        self._database.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
 
     def _keep_writing(self) -> None:
-        while not self._closing.wait(_WRITE_EVERY_S):
-            self._write()
-        self._write()
+        while not self._is_closing:
+            self._hurry.wait(_WRITE_EVERY_S)
+            self._hurry.clear()
+            if self.flush():
+                self._delete_some()
+        self.flush()
+
+    def _delete_some(self) -> None:
+        started_s = time.monotonic()
+        if started_s >= self._delete_at_s:
+            self._delete_at_s = math.inf
+            self._deleting = delete_old(self._database, self.path.parent, self._keep_s)
+        with self._writing:
+            try:
+                for _ in self._deleting:
+                    if time.monotonic() - started_s > _DELETE_FOR_S:
+                        return
+            except sqlite3.Error as error:
+                _log.error("cannot delete old messages from %s: %s", self.path, error)
+        if self._keep_s < math.inf:
+            self._delete_at_s = min(self._delete_at_s, started_s + _DELETE_EVERY_S)
 
     def _write(self) -> None:
         while self._batches:
@@ -170,13 +225,21 @@ class Store(StoreReader):
             if not self.is_failing:
                 _log.error("cannot write to %s: %s; live estimates go on", self.path, error)
             self.is_failing = True
+            self._drop_outdated_profiles()
             for cells, (_, columns) in tables:
                 excess = max(len(cells) // columns - _MOST_WAITING_ROWS, 0)
-                self._lost_rows += excess if cells is self._unwritten.estimates else 0
+                self.lost_messages += excess if cells is self._unwritten.estimates else 0
                 del cells[: excess * columns]
         else:
+            if self.is_failing:
+                _log.info("%s can be written again", self.path)
             self.is_failing = False
             self._unwritten = _Cells([], [], [])
+
+    def _drop_outdated_profiles(self) -> None:
+        cells = self._unwritten.profiles
+        newest = {cells[at]: cells[at : at + 3] for at in range(0, len(cells), 3)}
+        cells[:] = [cell for row in newest.values() for cell in row]
 
     def _insert(self, insert: str, columns: int, cells: list[object]) -> None:
         done, row = 0, f"({','.join('?' * columns)})"

@@ -1,33 +1,47 @@
 """The hub's output socket."""
 
 import logging
+import secrets
+import threading
+import time
 from collections.abc import Iterator
 
 import zmq
 
 from physio_stream import wire
-from physio_stream.sockets import open_socket
+from physio_stream.gate import Gate
+from physio_stream.keys import Keyring
 
 BACKLOG = 200_000  # messages that the hub keeps for one subscriber
-_PATIENCE_MS = 5000  # to read half of a full backlog; ZeroMQ shows no smaller progress
+PATIENCE_S = 5.0  # to read half of a full backlog; ZeroMQ shows no smaller progress
+_WAIT_MS = 50
+_MOST_REQUESTS = 1024
 _MORE = int(zmq.SNDMORE)
 _log = logging.getLogger(__name__)
 
 
-class Output:
-    """Waits for a subscriber whose backlog is full, and passes over one that has stalled."""
+class Output(Gate):
+    """Waits for a subscriber whose backlog is full, and passes over one that has stalled.
 
-    def __init__(self, address: str) -> None:
+    Once `stop` is set it waits for no one. `wants_bookmark` says that a subscriber asked for one.
+    """
+
+    def __init__(self, address: str, keyring: Keyring | None = None) -> None:
         options: dict[int, int] = {
             zmq.SNDHWM: BACKLOG,
             zmq.XPUB_NODROP: 1,
-            zmq.SNDTIMEO: _PATIENCE_MS,
+            zmq.XPUB_VERBOSE: 1,
+            zmq.SNDTIMEO: _WAIT_MS,
             zmq.MAXMSGSIZE: 4096,
         }
-        self.socket = open_socket(zmq.XPUB, address, options, listen_as="--output")
+        super().__init__(zmq.XPUB, address, options, "subscribe", keyring)
+        self.stop = threading.Event()
+        self.wants_bookmark = False
+        self.passed_over = 0
         # The compiled method: its Python wrapper would double the cost of a message.
         self._send = super(zmq.Socket, self.socket).send
         self._beat_topics: set[bytes] = set()
+        self._run, self._bookmarks = secrets.token_hex(3), 0
 
     def publish(self, estimates: list[wire.Estimate], messages: list[bytes]) -> None:
         send = self._send
@@ -36,21 +50,45 @@ class Output:
             try:
                 send(topic, _MORE)
             except zmq.Again:
-                # After one dropped message, ZeroMQ skips that subscriber until it reads.
-                _log.warning("a subscriber is %d messages behind, and now misses some", BACKLOG)
-                self.socket.setsockopt(zmq.XPUB_NODROP, 0)
-                self.socket.send_multipart([topic, message])
-                self.socket.setsockopt(zmq.XPUB_NODROP, 1)
+                self._publish_late(topic, message)
             else:
                 send(message)
 
+    def publish_bookmark(self, values: dict[str, object]) -> None:
+        """Its `run` changes whenever a subscriber that stayed connected may have missed some."""
+        now_s = time.time()
+        head = wire.VERSION, "", wire.BOOKMARK, self._run, self._bookmarks, now_s, now_s
+        bookmark = wire.Estimate(*head, "ok", values)
+        self.wants_bookmark, self._bookmarks = False, self._bookmarks + 1
+        self.publish([bookmark], [wire.encode_estimate(bookmark)])
+
     def beat_requests(self) -> Iterator[tuple[str, bool]]:
-        """Wearers whose beats have gained their first subscriber (True) or lost their last."""
-        while self.socket.poll(0):
+        """Wearers whose beats have gained a subscriber (True) or lost their last."""
+        for _ in range(_MOST_REQUESTS):
+            if not self.socket.poll(0):
+                return
             request = self.socket.recv()
             subscribes, topic = request[:1] == b"\x01", request[1:]
-            wearer, _, rest = topic.partition(b"/")
-            if rest in (b"beat", b"beat/") and request[0] in (0, 1):
+            wearer, kind = topic.partition(b"/")[::2]
+            if subscribes and topic == wire.topic("", wire.BOOKMARK):
+                self.wants_bookmark = True
+            elif kind in (b"beat", b"beat/") and request[0] in (0, 1):
                 (self._beat_topics.add if subscribes else self._beat_topics.discard)(topic)
                 spellings = {wearer + b"/beat", wearer + b"/beat/"}
                 yield wearer.decode(errors="replace"), bool(spellings & self._beat_topics)
+
+    def _publish_late(self, topic: bytes, message: bytes) -> None:
+        deadline_s = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline_s and not self.stop.is_set():
+            try:
+                self.socket.send_multipart([topic, message])
+            except zmq.Again:
+                continue
+            return
+        # After one dropped message, ZeroMQ skips that subscriber until it reads.
+        _log.warning("a subscriber is %d messages behind, and now misses some", BACKLOG)
+        self.passed_over += 1
+        self._run, self._bookmarks = secrets.token_hex(3), 0
+        self.socket.setsockopt(zmq.XPUB_NODROP, 0)
+        self.socket.send_multipart([topic, message])
+        self.socket.setsockopt(zmq.XPUB_NODROP, 1)

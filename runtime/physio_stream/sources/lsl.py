@@ -11,6 +11,7 @@ import numpy as np
 
 from physio_stream import wire
 from physio_stream.errors import HubError, PhysioError
+from physio_stream.keys import KeyLike
 from physio_stream.signals.stage import Floats
 from physio_stream.sources.bluetooth.relay import Relay
 from physio_stream.sources.lsl_choices import Choice
@@ -37,11 +38,11 @@ _log = logging.getLogger(__name__)
 
 
 @contextmanager
-def following(choices: Iterable[Choice], address: str) -> Iterator[None]:
+def following(choices: Iterable[Choice], address: str, key: KeyLike = None) -> Iterator[None]:
     """Keep each stream open on a thread of its own, and send its packets to `address`."""
     stop = threading.Event()
     threads = [
-        threading.Thread(target=_relay, args=(choice, address, stop), name="lsl", daemon=True)
+        threading.Thread(target=_relay, args=(choice, address, key, stop), name="lsl", daemon=True)
         for choice in choices
     ]
     for thread in threads:
@@ -55,8 +56,8 @@ def following(choices: Iterable[Choice], address: str) -> Iterator[None]:
             thread.join(max(deadline_s - time.monotonic(), 0))
 
 
-def _relay(choice: Choice, address: str, stop: threading.Event) -> None:
-    with Relay(address) as relay:
+def _relay(choice: Choice, address: str, key: KeyLike, stop: threading.Event) -> None:
+    with Relay(address, key=key) as relay:
         _Follower(choice, relay.send, stop).run()
 
 

@@ -3,33 +3,61 @@
 import zmq
 
 from physio_stream import wire
-from physio_stream.sockets import open_socket
+from physio_stream.errors import PacketError
+from physio_stream.gate import Gate
+from physio_stream.keys import Keyring
 
 _BATCH = 1024
 _NO_WAIT = int(zmq.NOBLOCK)
+_QUEUE_FRAMES = 100  # for each sender: 400 MiB of the largest packets, within the fuse's headroom
+_LARGEST_FRAME_BYTES = 4 * wire.MAX_PACKET_BYTES
 
 
-class Input:
-    """When the hub falls behind, senders' queues fill and they wait: nothing is dropped."""
+class Input(Gate):
+    """When the hub falls behind, senders' queues fill and they wait: nothing is dropped.
 
-    def __init__(self, address: str) -> None:
+    `refusals` are those of the last batch's frames whose key may not send them.
+    """
+
+    def __init__(self, address: str, keyring: Keyring | None = None) -> None:
+        # Over ipc, ZeroMQ discards what a full queue has not yet read when the sender closes.
+        queue_frames = 0 if address.startswith("ipc://") else _QUEUE_FRAMES
         # A frame a little over the limit gets a notice. One far over it only loses its connection.
-        options: dict[int, int] = {zmq.MAXMSGSIZE: 4 * wire.MAX_PACKET_BYTES}
-        if address.startswith("ipc://"):
-            # Over ipc, ZeroMQ discards what a full queue has not yet read when the sender closes.
-            options[zmq.RCVHWM] = 0
-        self.socket = open_socket(zmq.PULL, address, options, listen_as="--input")
+        options: dict[int, int] = {
+            zmq.MAXMSGSIZE: _LARGEST_FRAME_BYTES,
+            zmq.RCVHWM: queue_frames,
+        }
+        super().__init__(zmq.PULL, address, options, "send", keyring)
+        self.refusals: list[PacketError] = []
+        self._receive = self._receive_allowed if keyring else self.socket.recv
 
     def frames(self) -> list[bytes]:
         """The frames that are waiting, up to a batch."""
-        frames, room, receive = [], 4 * wire.MAX_PACKET_BYTES, self.socket.recv
+        frames, room, receive = [], _LARGEST_FRAME_BYTES, self._receive
+        self.refusals.clear()
         try:
             for _ in range(_BATCH):
                 frame = receive(_NO_WAIT)
-                frames.append(frame)
-                room -= len(frame)
-                if room < 0:
-                    break
+                if frame is not None:
+                    frames.append(frame)
+                    room -= len(frame)
+                    if room < 0:
+                        break
         except zmq.Again:
             pass
         return frames
+
+    def _receive_allowed(self, flags: int) -> bytes | None:
+        frame = self.socket.recv(flags, copy=False)
+        grant = self.admitted[str(frame.get("User-Id"))]  # type: ignore[arg-type]
+        if grant.wearers is None:
+            return frame.bytes
+        try:
+            wearer = wire.decode_packet(frame.bytes).wearer
+        except PacketError as error:
+            wearer = error.wearer  # whom the engine would tell of it
+        if not wearer or wearer in grant.wearers:
+            return frame.bytes
+        message = f"the key {grant.name!r} may not send for the wearer that it named"
+        self.refusals.append(PacketError("not_allowed", message))
+        return None

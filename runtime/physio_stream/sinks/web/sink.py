@@ -85,6 +85,8 @@ class WebSink:
     def _serve(self) -> None:
         while not self.closing.is_set():
             if select.select([self.socket], [], [], _IDLE_WAIT_S)[0]:
-                from physio_stream.sinks.web.server import serve
+                # If the server fails, clients must be refused and not left waiting.
+                with self.socket:
+                    from physio_stream.sinks.web.server import serve
 
-                serve(self)
+                    serve(self)

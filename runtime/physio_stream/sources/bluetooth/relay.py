@@ -7,7 +7,9 @@ from typing import Self
 import zmq
 
 from physio_stream import wire
-from physio_stream.sockets import close_socket, open_socket
+from physio_stream.connection import Connection
+from physio_stream.errors import HubError
+from physio_stream.keys import KeyLike
 
 QUEUE_PACKETS = 20_000  # over an hour of an H10
 _FAREWELL_S = 1.0
@@ -18,20 +20,24 @@ _log = logging.getLogger(__name__)
 class Relay:
     """Packets queue while the hub is away or busy. Beyond that, they are dropped and counted."""
 
-    def __init__(self, address: str, queue_packets: int = QUEUE_PACKETS) -> None:
+    def __init__(
+        self, address: str, queue_packets: int = QUEUE_PACKETS, key: KeyLike = None
+    ) -> None:
         self.dropped = 0
-        self._address = address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+        self._address = address
+        self._is_refused = False
         # Heartbeats notice a hub that has lost power, which closes no connection.
         options: dict[int, int] = {
             zmq.SNDHWM: queue_packets,
             zmq.HEARTBEAT_IVL: _HEARTBEAT_MS,
             zmq.HEARTBEAT_TIMEOUT: 6 * _HEARTBEAT_MS,
         }
-        self._socket = open_socket(zmq.PUSH, self._address, options)
+        self._link = Connection(zmq.PUSH, address, options, key)
 
     def send(self, packet: wire.Packet) -> None:
+        self._check_link()
         try:
-            self._socket.send(wire.encode_packet(packet), zmq.NOBLOCK)
+            self._link.socket.send(wire.encode_packet(packet), zmq.NOBLOCK)
         except zmq.Again:
             self.dropped += 1
             if math.log10(self.dropped).is_integer():
@@ -41,9 +47,17 @@ class Relay:
         return self
 
     def __exit__(self, *_: object) -> None:
-        close_socket(self._socket, _FAREWELL_S)
+        self._link.close(_FAREWELL_S)
         if self.dropped:
             self._warn()
+
+    def _check_link(self) -> None:
+        try:
+            self._link.check()
+        except HubError as error:
+            if not self._is_refused:
+                _log.error("%s", error)
+            self._is_refused = True
 
     def _warn(self) -> None:
         _log.warning("the hub at %s is not taking packets; %d dropped", self._address, self.dropped)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from physio_stream.errors import FileError
+from physio_stream.packet_file import is_packet_file
 from physio_stream.sources.files import (
     apple_watch,
     columns,
@@ -58,6 +59,11 @@ def read_recording(path: Path, hints: Hints) -> Recording:
 
 
 def _read(path: Path, hints: Hints) -> Recording:
+    if is_packet_file(path):
+        raise FileError(
+            "a recording of `serve --record` is for `replay`, or for a plain `analyze` of such "
+            "files alone"
+        )
     read: Callable[..., Recording] | None = next((f.read for f in _FORMATS if f.claims(path)), None)
     if read is not None:
         return read(path, hints)

@@ -1,0 +1,37 @@
+"""The file readers. A file is read into sound tracks, or refused with a FileError."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from physio_stream.errors import FileError
+from physio_stream.sources.files import Hints, read_recording, read_segments
+from tests.files.samples import SEGMENTS, check_sound, sample_files
+
+_COLUMNS = b"time,ecg [mV]\n" + b"".join(b"%.2f,%d\n" % (i / 100, i % 7) for i in range(30))
+_FILES = sample_files() | {"columns.csv": _COLUMNS, "segments.csv": SEGMENTS}
+_NAMES = list(_FILES)
+_SIGNALS = (None, None, None, "ecg", "rr", "hr", "acc", "beats")
+_FOLDER = tempfile.TemporaryDirectory()
+Path(_FOLDER.name, "f.dat").write_bytes(b"rr\n800\n900\n")
+
+
+def check(data: bytes) -> None:
+    """A byte for the file's name, one for the hints, then its content."""
+    if len(data) < 2:
+        return
+    path = Path(_FOLDER.name, _NAMES[data[0] % len(_NAMES)])
+    hints = Hints(_SIGNALS[data[1] & 7], 250.0 if data[1] & 8 else None)
+    path.write_bytes(data[2:])
+    try:
+        with suppress(FileError):
+            if path.name == "segments.csv":
+                read_segments(path)
+            else:
+                check_sound(read_recording(path, hints))
+    finally:
+        path.unlink()
+
+
+def seeds() -> list[bytes]:
+    return [bytes([index, 0]) + content for index, content in enumerate(_FILES.values())]

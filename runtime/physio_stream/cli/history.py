@@ -1,0 +1,65 @@
+"""Commands on what a hub has stored of a wearer: `history` and `forget`."""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import msgspec
+import typer
+
+from physio_stream import wire
+from physio_stream.cli import options
+from physio_stream.errors import HubError
+
+_Wearer = Annotated[str, typer.Option(metavar="NAME")]
+
+
+def history(
+    wearer: _Wearer,
+    profile: Annotated[
+        bool, typer.Option("--profile", help="Instead, their check-ins, baselines and last night.")
+    ] = False,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Export every stored message of a wearer, as JSON, one to a line."""
+    from physio_stream.sinks.store import StoreReader
+
+    wire.check_wearer(wearer)
+    with closing(StoreReader(options.data_folder(data_dir))) as store:
+        lines = store.messages(wearer)
+        if profile:
+            saved = store.profile(wearer)
+            lines = iter([_as_json(saved)] if saved else [])
+        first = next(lines, None)
+        if first is None:
+            raise HubError(f"{store.path} holds nothing of {wearer!r}")
+        sys.stdout.buffer.write(first + b"\n")
+        sys.stdout.buffer.writelines(line + b"\n" for line in lines)
+
+
+def forget(
+    wearer: _Wearer,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Delete all that is kept of a wearer, for good. The hub must be stopped."""
+    from physio_stream.folder import locked
+    from physio_stream.sinks.erasing import forget_packets, forget_rows
+    from physio_stream.sinks.store import StoreReader
+
+    wire.check_wearer(wearer)
+    folder = options.data_folder(data_dir)
+    with closing(StoreReader(folder)) as store:
+        path = store.path
+    with locked(folder, "stop it first: a hub would keep the wearer in its memory"):
+        if not yes:
+            typer.confirm(f"Delete all of {wearer!r} in {folder}?", abort=True, err=True)
+        rows, packets = forget_rows(path, wearer), forget_packets(folder, wearer)
+    print(f"deleted {rows} stored rows and {packets} recorded packets")
+
+
+def _as_json(saved: bytes) -> bytes:
+    try:
+        return msgspec.json.encode(msgspec.msgpack.decode(saved))
+    except ValueError as error:
+        raise HubError(f"the saved profile is damaged: {error}") from error

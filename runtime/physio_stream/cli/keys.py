@@ -1,0 +1,78 @@
+"""The `keys` command."""
+
+import logging
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from physio_stream import wire
+from physio_stream.cli import options
+from physio_stream.errors import HubError
+
+if TYPE_CHECKING:
+    from physio_stream.keys import Grant, Right
+
+_log = logging.getLogger(__name__)
+
+
+def keys(
+    add: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Make a client's key, in NAME.key.")
+    ] = None,
+    sender: Annotated[bool, typer.Option("--sender", help="That key may send.")] = False,
+    subscriber: Annotated[
+        bool, typer.Option("--subscriber", help="That key may read every wearer.")
+    ] = False,
+    wearer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="That key may send for this wearer only; may repeat."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Instead of NAME.key.")] = None,
+    revoke: Annotated[str | None, typer.Option(metavar="NAME", help="Withdraw a key.")] = None,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Renew the certificate, for this name or address too."),
+    ] = None,
+    data_dir: options.DataDir = None,
+) -> None:
+    """Make what a hub needs beyond loopback, and add, revoke or list its clients' keys."""
+    from physio_stream.keys import Keyring
+    from physio_stream.sinks.web.credentials import make_credentials
+
+    given: dict[Right, bool] = {"send": sender, "subscribe": subscriber}
+    rights = frozenset(right for right, is_given in given.items() if is_given)
+    if (add is not None) != bool(rights) or (out and not rights) or (wearer and not sender):
+        raise HubError(
+            "a new key is --add NAME with --sender [--wearer NAME], --subscriber or both"
+        )
+    if add is not None and not re.fullmatch(r"\w[\w.-]{0,63}", add):
+        raise HubError(f"a key's name is up to 64 letters, digits, '.', '-' or '_', not {add!r}")
+    for name in wearer or ():
+        wire.check_wearer(name)
+    folder = options.data_folder(data_dir)
+    try:
+        keyring = Keyring.create(folder)
+        fingerprint = make_credentials(folder / "keys", host or ())
+        if revoke is not None:
+            keyring.revoke(revoke)
+            _log.info("restart a running hub to end the connections that this key has open")
+        if add is not None:
+            path = (out or Path(f"{add}.key")).expanduser()
+            keyring.add(add, rights, frozenset(wearer) if wearer else None, path)
+            _log.info("move %s to the client, and give it there with --key or key=", path)
+    except OSError as error:
+        raise HubError(f"cannot write {error.filename or folder}: {error.strerror}") from error
+    print(f"the page's token is in {folder / 'keys' / 'token'}")
+    print(f"its certificate's SHA-256 is {fingerprint}")
+    for grant in keyring.grants():
+        print(_in_words(grant))
+    if not keyring.grants():
+        _log.info("no client has a key yet; try --add NAME --sender")
+
+
+def _in_words(grant: "Grant") -> str:
+    wearers = "every wearer" if grant.wearers is None else ", ".join(sorted(grant.wearers))
+    words = {"send": f"send for {wearers}", "subscribe": "read every wearer"}
+    return f"{grant.name} may {' and '.join(words[right] for right in sorted(grant.rights))}"

@@ -1,0 +1,66 @@
+"""Cut ZeroMQ's connections when the hub's memory runs away.
+
+ZeroMQ gathers all frames of a message before it shows any, and no option limits their number. So
+only from outside can a message without end be stopped. Clients reconnect by themselves.
+"""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import psutil
+
+HEADROOM_BYTES = 512 * 2**20
+_WEARER_BYTES = 256 * 2**10
+_LOOK_EVERY_S = 0.1
+_MOST_VAIN_CUTS = 5
+_log = logging.getLogger(__name__)
+
+
+class Fuse:
+    def __init__(self, addresses: Iterable[str], count_wearers: Callable[[], int]) -> None:
+        self.cuts = 0
+        self._addresses, self._count_wearers = list(addresses), count_wearers
+        self._process = psutil.Process()
+        self._closing = threading.Event()
+        self.calibrate()
+        self._thread = threading.Thread(target=self._watch, name="fuse", daemon=True)
+        self._thread.start()
+
+    def calibrate(self, headroom_bytes: int = 0) -> None:
+        """Take the memory now in use as the hub's own."""
+        self._ceiling_bytes = self._used_bytes() + (headroom_bytes or HEADROOM_BYTES)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _used_bytes(self) -> int:
+        return int(self._process.memory_info().rss) - _WEARER_BYTES * self._count_wearers()
+
+    def _watch(self) -> None:
+        cuts_in_a_row = 0
+        while not self._closing.wait(_LOOK_EVERY_S):
+            if self._used_bytes() <= self._ceiling_bytes:
+                cuts_in_a_row = 0
+            elif cuts_in_a_row == _MOST_VAIN_CUTS:  # so no client is to blame
+                self.calibrate(HEADROOM_BYTES // 2)
+            else:
+                if not cuts_in_a_row:
+                    self.cuts += 1
+                    _log.error("memory ran away, perhaps in an endless message; cutting clients")
+                cuts_in_a_row += 1
+                self._cut()
+
+    def _cut(self) -> None:
+        for link in self._process.net_connections("all"):
+            if isinstance(link.laddr, str):
+                is_ours = f"ipc://{link.laddr}" in self._addresses
+            else:
+                is_ours = any(each.endswith(f":{link.laddr.port}") for each in self._addresses)
+            if is_ours:
+                with suppress(OSError), socket.fromfd(link.fd, link.family, link.type) as copy:
+                    if copy.getpeername() is not None:  # a listener has no peer, and raises
+                        copy.shutdown(socket.SHUT_RDWR)
