@@ -3,9 +3,6 @@
 Positions count working samples, which are the input's samples after decimation.
 """
 
-import zlib
-from pathlib import Path
-
 import numpy as np
 
 RING = 256  # a power of two, and over 1 s at the highest working rate
@@ -15,10 +12,6 @@ TEMPLATES = 4
 MAX_CANDIDATES = 24  # they are about 0.1 s apart at least, and wait at most 2.3 s
 RECENT_BEATS = 6
 NEVER = 1 << 62
-
-# numba renews a cached kernel when its own file or its argument types change, but not when a
-# kernel that it calls from another file does. Naming a field after the sources covers that.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("ecg_*.py")))
 
 CANDIDATE = np.dtype(
     [
@@ -98,7 +91,6 @@ DETECTOR = np.dtype(
         ("last_steepness", "f8"),
         ("after_break", "?"),
         ("rows_written", "i8"),
-        (f"sources_{zlib.crc32(_SOURCES):x}", "?"),
     ],
     align=True,
 )
