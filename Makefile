@@ -49,7 +49,7 @@ test: lint
 
 fuzz: .venv/.dev
 	$(PIP) install -q -e '.[fuzz]'
-	for target in packets bluetooth files; do $(BIN)/python -m fuzz $$target $(FUZZ_S) || exit; done
+	for target in packets bluetooth files recordings; do $(BIN)/python -m fuzz $$target $(FUZZ_S) || exit; done
 
 soak: fuzz
 	$(BIN)/pytest -q -m 'soak or hypothesis' --hypothesis-profile soak $(ARGS)
@@ -64,7 +64,7 @@ ship:
 	cp models/*.onnx runtime/physio_stream/models/shipped/
 
 bench: .venv/.dev
-	$(BIN)/python -m benchmarks.hub_speed $(ARGS)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 bench-accuracy: .venv/.dev
 	$(BIN)/python -m benchmarks.ecg_beats

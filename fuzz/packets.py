@@ -69,10 +69,12 @@ def seeds() -> list[bytes]:
         "baseline": "freeze",
         "night": {"sleep_min": 400, "efficiency": 0.9},
         "checkin": {"vigor": 0.5},
+        "clock": None,
     }
     packets = [each | {"wearer": "e", "t": signals.T0} for each in samples]
     packets += [signals.event(name, value, "e", t=signals.T0) for name, value in events.items()]
-    packets.append(samples[0] | {"wearer": "e"})
+    packets.append(samples[0] | {"wearer": "e", "arrived": signals.T0})
+    packets.append(packets[0] | {"t": signals.T0 + 900, "values": [800.0]})
     packets.append(packets[7] | {"values": wire.pack_values(packets[7]["values"])})
     frames = [wire.encode_packet(packet) for packet in packets]
     frames += [json.dumps(packet).encode() for packet in packets[:-1]]

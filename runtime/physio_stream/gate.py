@@ -40,7 +40,7 @@ class Gate:
             # Before binding: without an authenticator, CURVE lets any key in.
             self._authenticator = ThreadAuthenticator(self.socket.context)
             self._authenticator.start()
-            self._authenticator.configure_curve_callback(credentials_provider=self)
+            self._authenticator.configure_curve_callback(right, self)
             self.socket.curve_secretkey = keyring.hub.secret.encode()
             self.socket.curve_server = True
             self.socket.zap_domain = right.encode()
