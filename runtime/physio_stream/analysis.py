@@ -65,10 +65,14 @@ def analyze(
 
 
 def run(recording: Recording, wearer: str, settings: Settings) -> list[wire.Estimate]:
+    return list(_stream(recording, wearer, settings))
+
+
+def _stream(recording: Recording, wearer: str, settings: Settings) -> Iterator[wire.Estimate]:
     engine = Engine(settings.mode, settings.only, settings.models)
     if settings.baseline is not None:
         pin_baseline(engine, wearer, *find_rest(settings.baseline, recording, settings.hints))
-    return list(estimates(recording, engine, wearer, settings.only is not None))
+    return estimates(recording, engine, wearer, settings.only is not None)
 
 
 def run_recorded(
@@ -86,6 +90,13 @@ def run_recorded(
 
 def run_subject(settings: Settings, subject: Subject, recording: Recording) -> list[wire.Estimate]:
     return run(recording, subject.wearer, settings)
+
+
+def stream_subject(
+    settings: Settings, subject: Subject, recording: Recording
+) -> Iterator[wire.Estimate]:
+    """As `run_subject`, for work in this process: no estimate is kept once it is handed over."""
+    return _stream(recording, subject.wearer, settings)
 
 
 def find_rest(

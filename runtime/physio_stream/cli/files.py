@@ -118,6 +118,8 @@ def analyze(
 
         results = tally.results(run(partial(run_subject, settings)))
         printing.estimates(reporting(results, report, models), form)
+    elif len(subjects) == 1 and cluster is None:
+        printing.estimates(tally.results(run(partial(analysis.stream_subject, settings))), form)
     else:
         printing.estimates(tally.results(run(partial(analysis.run_subject, settings))), form)
     tally.finish()

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 Form: TypeAlias = Literal["text", "json", "csv"]
 
 
-def estimates(results: Iterable[tuple["Subject", Sequence[Estimate]]], form: Form) -> None:
+def estimates(results: Iterable[tuple["Subject", Iterable[Estimate]]], form: Form) -> None:
     titled_estimates(((subject.title, found) for subject, found in results), form)
 
 
-def titled_estimates(results: Iterable[tuple[str, Sequence[Estimate]]], form: Form) -> None:
+def titled_estimates(results: Iterable[tuple[str, Iterable[Estimate]]], form: Form) -> None:
     if form == "text":
         for title, found in results:
             print(title, *summary(found), sep="\n  ", flush=True)

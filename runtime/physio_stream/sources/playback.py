@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from physio_stream.sources.files import spill
 from physio_stream.sources.files.recording import Recording, Track
 from physio_stream.wire import MAX_NAME_LENGTH, MAX_PACKET_S, Packet
 
@@ -49,6 +50,8 @@ def _sample_packets(track: Track, packet_s: float) -> Iterator[_Piece]:
         values = track.values[first : first + size]
         offset_s = track.offset_s + first / rate_hz
         yield offset_s + len(values) / rate_hz, track, offset_s, values
+        if first % spill.BLOCK_ROWS < size:
+            spill.release(track.values)
 
 
 def _interval_packets(track: Track, packet_s: float) -> Iterator[_Piece]:

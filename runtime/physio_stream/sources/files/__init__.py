@@ -15,7 +15,6 @@ from physio_stream.sources.files import (
     embraceplus,
     empatica,
     garmin_fit,
-    limits,
     opensignals,
     physionet,
     polar_hrm,
@@ -26,6 +25,7 @@ from physio_stream.sources.files import (
 )
 from physio_stream.sources.files.channels import FILE_SIGNALS
 from physio_stream.sources.files.joining import join
+from physio_stream.sources.files.lines import open_lines
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 from physio_stream.sources.files.segments import Segment, read_segments
 from physio_stream.wire import MAX_TIME_S
@@ -71,7 +71,7 @@ def _read(path: Path, hints: Hints) -> Recording:
         raise FileError("this folder is not an Empatica E4 session; name a file in it")
     if not path.exists():
         raise FileError("no such file")
-    lines = table.read_lines(limits.read_bytes(path))
+    lines = open_lines(path)
     head = [lines[index] for index in table.first_filled(lines)]
     read = next((f.read for f in _TEXT_FORMATS if f.claims(head)), columns.read)
     return read(lines, hints)

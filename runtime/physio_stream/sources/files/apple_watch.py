@@ -7,6 +7,7 @@ numbers in its region's form, with decimal commas unquoted, so the rows are know
 import logging
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import takewhile
 
 from physio_stream.errors import FileError
@@ -37,7 +38,7 @@ def claims(head: list[str]) -> bool:
     return any(map(_RATE.fullmatch, header)) and any(map(_MICROVOLTS.search, header))
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     channels.keep_wanted({"ecg": []}, hints.signal)
     filled = first_filled(lines)
     header = _header([lines[index] for index in filled])
@@ -77,7 +78,7 @@ def _rate_hz(header: list[str], hints: Hints) -> float:
     return hints.rate_hz
 
 
-def _plain_numbers(lines: list[str]) -> list[str]:
+def _plain_numbers(lines: Sequence[str]) -> list[str]:
     """Most samples have decimals and few have thousands, so the commonest mark is the decimal."""
     cells = [_bare(line) for line in lines]
     marks = Counter(mark for cell in cells for mark in cell if mark in _MARKS)

@@ -1,12 +1,14 @@
 """Columns of numbers: one to a line, or a delimited table with or without a header."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import channels, doubts, stamps, tracks
+from physio_stream.sources.files import channels, doubts, spill, stamps, tracks
 from physio_stream.sources.files.channels import BEATS
 from physio_stream.sources.files.recording import Hints, Recording, Track
 from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
@@ -19,7 +21,7 @@ MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     table = read_table(lines)
     if hints.signal == BEATS:
         return _read_beats(table, hints)
@@ -68,7 +70,7 @@ def _find_time_columns(table: Table, hints: Hints) -> list[int]:
         return []
     if not is_number(table.cell(0, 0)):
         return [0]
-    steps = np.diff(table.numbers(0))
+    steps = np.diff(spill.excerpt(table.numbers(0)))
     return [0] if np.mean(steps > 0) > MIN_RISING_SHARE else []
 
 
@@ -109,12 +111,15 @@ def _read_times(table: Table, time_columns: list[int], hints: Hints) -> Stamps |
     if times.unit_is_known or hints.rate_hz is None or len(table.rows) < 2:
         return times
     # `--rate` tells what a bare time column counts: seconds, a part of them, or samples.
-    steps = np.diff(times.times_s)
+    steps = np.diff(times.times_s[: spill.SHORT_ROWS])
     step = np.median(steps) or np.mean(steps)
     if step == 1:
-        return times._replace(times_s=times.times_s / hints.rate_hz)
+        rate_hz = hints.rate_hz
+        return times._replace(times_s=spill.apply(lambda counts: counts / rate_hz, times.times_s))
     fitting = (s for s in (1.0, 1e-3, 1e-6, 1e-9) if 0.5 < step * s * hints.rate_hz < 2)
-    return times._replace(times_s=times.times_s * next(fitting, 1.0))
+    return times._replace(
+        times_s=spill.apply(partial(np.multiply, next(fitting, 1.0)), times.times_s)
+    )
 
 
 def _describe(table: Table, columns: list[int]) -> tuple[str, str | None]:
@@ -132,7 +137,9 @@ def _read_signal(
 ) -> list[Track]:
     origin, unit = _describe(table, found[signal])
     columns = [table.numbers(column) for column in found[signal]]
-    values = columns[0] if len(columns) == 1 else np.column_stack(columns)
+    values = columns[0]
+    if len(columns) > 1:
+        values = spill.joined(map(np.column_stack, zip(*map(spill.blocks, columns), strict=True)))
     make = partial(tracks.make_track, signal, unit=unit, hints=hints, origin=origin)
     if signal == "rr" and len(found) == 1 and hints.rate_hz is not None:
         raise FileError("intervals have no rate, since each takes its own time; leave --rate out")
@@ -140,9 +147,9 @@ def _read_signal(
         return [make(values, None if signal == "rr" else _told_rate(table, signal, values, hints))]
 
     # Beside a faster signal, a slower one fills only some of the rows.
-    present = np.isfinite(values).reshape(len(values), -1).any(axis=1)
-    is_sparse = 0 < 2 * present.sum() <= len(values)
+    is_sparse = 0 < 2 * sum(_is_present(part).sum() for part in spill.blocks(values)) <= len(values)
     if is_sparse:
+        present = spill.rows_where(_is_present, values)
         values, times = values[present], times._replace(times_s=times.times_s[present])
     if signal == "rr":
         return _timed_intervals(make(values, None), times)
@@ -156,6 +163,10 @@ def _read_signal(
             raise
         advice = "if the time column is not in seconds, give --rate"
         raise tracks.UnusableSignalError(f"{error}; {advice}") from error
+
+
+def _is_present(values: Floats) -> NDArray[np.bool_]:
+    return np.asarray(np.isfinite(values).reshape(len(values), -1).any(axis=1))
 
 
 def _told_rate(table: Table, signal: str, values: Floats, hints: Hints) -> float:

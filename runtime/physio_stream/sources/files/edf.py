@@ -1,13 +1,16 @@
 """EDF, EDF+ and BDF, as sleep laboratories and ECG patches write them."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import binary, channels, limits, spill, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 
 EDF_MAGIC = b"0       "
@@ -36,15 +39,18 @@ def read(path: Path, hints: Hints) -> Recording:
     limits.check_size(path.stat().st_size, limits.MAX_FILE_BYTES if is_bdf else MAX_EDF_BYTES)
     with binary.parsing("the EDF file"):
         _check_size(path, header, sample_bytes=3 if is_bdf else 2)
-        edf: Any = (edfio.read_bdf if is_bdf else edfio.read_edf)(path, header_encoding="latin-1")
-        if edf.reserved[3:5] == "+D" and not edf.is_continuous:
+        load = partial(edfio.read_bdf if is_bdf else edfio.read_edf, header_encoding="latin-1")
+        edf: Any = load(path)
+        # The pages that were read stay in memory for as long as their mapping does.
+        reopen = (lambda: edf) if is_bdf else partial(load, path)
+        if edf.reserved[3:5] == "+D" and not reopen().is_continuous:
             raise FileError("this EDF+D recording has breaks; export each part as its own file")
         found = channels.choose([channel.label for channel in edf.signals], hints.signal)
 
         def read_signal(signal: str, hints: Hints) -> list[Track]:
-            return [_read_channels(signal, [edf.signals[i] for i in found[signal]], hints)]
+            return [_read_channels(signal, reopen, found[signal], hints)]
 
-        markers = [Marker(note.onset, note.text) for note in edf.annotations if note.text]
+        markers = [Marker(note.onset, note.text) for note in reopen().annotations if note.text]
         start_s = _start_s(edf)
         return Recording(
             tracks.gather(found, hints, read_signal), start_s, markers, start_s is not None
@@ -69,7 +75,11 @@ def _check_size(path: Path, header: bytes, sample_bytes: int) -> None:
         raise FileError("it is damaged: its size does not fit its header")
 
 
-def _read_channels(signal: str, group: list[Any], hints: Hints) -> Track:
+def _read_channels(
+    signal: str, reopen: Callable[[], Any], indices: list[int], hints: Hints
+) -> Track:
+    edf = reopen()
+    group = [edf.signals[index] for index in indices]
     origin = f"channel {', '.join(repr(channel.label) for channel in group)}"
     if len({(channel.sampling_frequency, channel.physical_dimension) for channel in group}) > 1:
         raise tracks.UnusableSignalError(f"{origin}: the axes differ in rate or unit")
@@ -79,10 +89,19 @@ def _read_channels(signal: str, group: list[Any], hints: Hints) -> Track:
             raise tracks.UnusableSignalError(f"{origin}: its range in the header is empty")
     rate_hz = float(group[0].sampling_frequency)
     tracks.check_stated_rate(rate_hz, hints, signal)
-    values = group[0].data if len(group) == 1 else np.column_stack([c.data for c in group])
-    values, rate_hz = tracks.thin_readings(signal, values, rate_hz)
+    step = tracks.thinning(signal, rate_hz)
+    count = edf.num_data_records * group[0].samples_per_data_record
+    # Each block maps the rows of all channels.
+    size = step * max(spill.BLOCK_ROWS // step * 4 // max(len(edf.signals), 4), 1)
+
+    def read_block(first: int) -> Floats:
+        mapped, span_s = reopen().signals, (first / rate_hz, min(first + size, count) / rate_hz)
+        columns = [mapped[index].get_data_slice(*span_s)[::step] for index in indices]
+        return np.asarray(columns[0] if len(columns) == 1 else np.column_stack(columns))
+
     unit = channels.parse_unit(group[0].physical_dimension)
-    return tracks.make_track(signal, values, rate_hz, unit, hints, origin)
+    blocks = map(read_block, range(0, count, size))
+    return tracks.make_track(signal, blocks, rate_hz / step, unit, hints, origin)
 
 
 def _start_s(edf: Any) -> float | None:

@@ -15,8 +15,9 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.sources.files.lines import read_lines
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
-from physio_stream.sources.files.table import Table, read_lines, read_table, split_header
+from physio_stream.sources.files.table import Table, read_table, split_header
 from physio_stream.wire import SIGNALS
 
 logger = logging.getLogger(__name__)

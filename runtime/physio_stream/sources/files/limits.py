@@ -1,11 +1,13 @@
 """How large a file may be, and how far it may expand. Each limit is well above real use."""
 
+import io
+from collections.abc import Iterator
 from pathlib import Path
 
 from physio_stream.errors import FileError
 
 MIB = 2**20
-MAX_FILE_BYTES = 2048 * MIB  # of a file that is read whole
+MAX_FILE_BYTES = 2048 * MIB
 MAX_EXPANSION = 100
 FREE_EXPANSION_BYTES = 32 * MIB  # a short, flat signal packs better than any ratio allows
 
@@ -16,15 +18,18 @@ def check_size(size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
 
 
 def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
-    if path.is_file():
-        check_size(path.stat().st_size, limit_bytes)
-        return path.read_bytes()
-    content = bytearray()  # a pipe has no size to ask for
-    with path.open("rb") as pipe:
-        while block := pipe.read(MIB):
-            content += block
-            check_size(len(content), limit_bytes)
-    return bytes(content)
+    content = io.BytesIO()  # it grows in place, where joining would need twice the room
+    content.writelines(read_blocks(path, MIB, limit_bytes))
+    return content.getvalue()
+
+
+def read_blocks(path: Path, block_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> Iterator[bytes]:
+    check_size(path.stat().st_size, limit_bytes)
+    size_bytes = 0  # a pipe has no size to ask for
+    with path.open("rb") as file:
+        while block := file.read(block_bytes):
+            check_size(size_bytes := size_bytes + len(block), limit_bytes)
+            yield block
 
 
 def allowed_expansion_bytes(packed_bytes: int) -> int:

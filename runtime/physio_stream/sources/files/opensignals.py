@@ -5,6 +5,7 @@ A line of JSON gives each board's rate, columns and sensors. Samples are convert
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ def claims(head: list[str]) -> bool:
     return any("opensignals text file" in line.lower() for line in head)
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     end = next((i for i in first_filled(lines) if "endofheader" in lines[i].lower()), None)
     if end is None:
         raise FileError("its OpenSignals header is cut short")

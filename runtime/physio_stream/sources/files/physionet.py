@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.sources.files import binary, channels, limits, spill, stamps, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
 
 ANNOTATION_SUFFIXES = (".atr", ".qrs", ".ecg")  # reviewed marks first
@@ -48,7 +49,7 @@ def read(path: Path, hints: Hints) -> Recording:
             advice = f"; its beats are in {record.name}{suffix}: use --signal rr" if suffix else ""
             raise FileError(f"its signal file {absent[0]} is missing{advice}")
     _check_length(record, header)
-    return _recording(_read_signals(record, _names(header), hints), header)
+    return _recording(_read_signals(record, header, hints), header)
 
 
 def _record_of(path: Path) -> Path:
@@ -112,26 +113,36 @@ def _check_length(record: Path, header: Any) -> None:
         )
 
 
-def _read_signals(record: Path, names: list[str], hints: Hints) -> list[Track]:
+def _read_signals(record: Path, header: Any, hints: Hints) -> list[Track]:
+    names = _names(header)
     found = channels.choose(names, hints.signal)
-    indices = sorted({index for group in found.values() for index in group})
-    with _wfdb("the signal file") as wfdb:
-        data = wfdb.rdrecord(str(record), channels=indices, smooth_frames=False)
 
     def read_signal(signal: str, hints: Hints) -> list[Track]:
-        places = [indices.index(index) for index in found[signal]]
         origin = f"channel {', '.join(repr(names[index]) for index in found[signal])}"
-        if len({data.samps_per_frame[place] for place in places}) > 1:
+        parts = _read_parts(record, header, found[signal])
+        first = next(parts)
+        if len(set(first.samps_per_frame)) > 1:
             raise tracks.UnusableSignalError(f"{origin}: the axes differ in rate")
-        columns = [data.e_p_signal[place] for place in places]
-        values = columns[0] if len(columns) == 1 else np.column_stack(columns)
-        rate_hz = float(data.fs * data.samps_per_frame[places[0]])
+        rate_hz = float(first.fs * first.samps_per_frame[0])
         tracks.check_stated_rate(rate_hz, hints, signal)
-        unit = data.units[places[0]]
-        unit = None if unit in UNSTATED_UNITS else unit
-        return [tracks.make_track(signal, values, rate_hz, unit, hints, origin)]
+        unit = None if first.units[0] in UNSTATED_UNITS else first.units[0]
+        columns = (part.e_p_signal for part in chain([first], parts))
+        blocks = (each[0] if len(each) == 1 else np.column_stack(each) for each in columns)
+        return [tracks.make_track(signal, blocks, rate_hz, unit, hints, origin)]
 
     return tracks.gather(found, hints, read_signal)
+
+
+def _read_parts(record: Path, header: Any, indices: list[int]) -> Iterator[Any]:
+    """Segments may differ in their channels, and format 8 holds steps: those are read whole."""
+    spans: list[tuple[int, int | None]] = [(0, None)]
+    if header.sig_len and not hasattr(header, "segments") and "8" not in header.fmt:
+        size = max(spill.SHORT_ROWS // sum(n or 1 for n in header.samps_per_frame), 1)
+        spans = [(at, min(at + size, header.sig_len)) for at in range(0, header.sig_len, size)]
+    for span in spans:
+        with _wfdb("the signal file") as wfdb:
+            part = wfdb.rdrecord(str(record), *span, channels=indices, smooth_frames=False)
+        yield part
 
 
 def read_annotations(file: Path) -> Any:

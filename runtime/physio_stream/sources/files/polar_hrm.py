@@ -1,6 +1,7 @@
 """Polar HRM files: sections such as `[Params]`, and in `[HRData]` intervals or heart rates."""
 
 import re
+from collections.abc import Sequence
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, stamps, tracks
@@ -20,7 +21,7 @@ def claims(head: list[str]) -> bool:
     return any(_section(line) == "params" for line in head)
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     sections = {index: name for index, line in enumerate(lines) if (name := _section(line))}
     first = next((index for index, name in sections.items() if name == "hrdata"), None)
     if first is None:

@@ -1,6 +1,7 @@
 """Polar Sensor Logger: a table for each stream, stamped by the phone and often by the sensor."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ def claims(head: list[str]) -> bool:
     return any(map(_PHONE_TIME.search, head))
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     table = read_table(lines)
     labels = [channels.parse_label(name) for name in table.names]
     stems = ["".join(label.words) for label in labels]

@@ -11,6 +11,7 @@ from unicodedata import normalize
 from physio_stream.errors import FileError
 from physio_stream.sources.files import limits, stamps
 from physio_stream.sources.files.channels import parse_label
+from physio_stream.sources.files.lines import read_lines
 from physio_stream.sources.files.recording import Recording
 from physio_stream.sources.files.table import (
     THOUSANDS,
@@ -18,7 +19,6 @@ from physio_stream.sources.files.table import (
     check_legible,
     find_header,
     is_number,
-    read_lines,
 )
 
 MAX_TABLE_BYTES = 64 * limits.MIB

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, columns
@@ -27,7 +28,7 @@ def claims(head: list[str]) -> bool:
     return any(_TIME.search(line[:4000]) for line in head)
 
 
-def read(lines: list[str], hints: Hints) -> Recording:
+def read(lines: Sequence[str], hints: Hints) -> Recording:
     top = next(index for index in first_filled(lines) if _TIME.search(lines[index][:4000]))
     below = first_filled(lines, top + 1)
     names = split_header(lines[top])

@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -11,9 +11,11 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from numpy.typing import NDArray
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import spill
 from physio_stream.sources.files.channels import parse_label
 from physio_stream.sources.files.table import Table, is_number
 
@@ -116,9 +118,9 @@ def read_stamps(table: Table, column: int) -> Stamps:
 
 
 def check_order(table: Table, column: int, times: Floats) -> None:
-    if len(missing := np.flatnonzero(~np.isfinite(times))):
+    if len(missing := spill.rows_where(lambda part: ~np.isfinite(part), times)):
         raise table.fault(missing[0], "the time is missing")
-    if len(backwards := np.flatnonzero(np.diff(times) < 0)):
+    if len(backwards := _steps_where(lambda steps: steps < 0, times)):
         before, after = (table.cell(backwards[0] + step, column) for step in (0, 1))
         raise table.fault(backwards[0] + 1, f"time runs back, from {before} to {after}")
 
@@ -131,10 +133,11 @@ def unix_scale(value: float, unit_s: float | None) -> float | None:
 
 def _from_numbers(values: Floats, unit_s: float | None) -> Stamps:
     first = float(values[0])
-    elapsed = values - first if math.isfinite(first) else values
-    if (scale := unix_scale(first, unit_s)) is not None:
-        return Stamps(elapsed * scale, first * scale)
-    return Stamps(elapsed * (unit_s or 1.0), None, unit_is_known=unit_s is not None)
+    origin, scale = first if math.isfinite(first) else 0.0, unix_scale(first, unit_s)
+    times_s = spill.apply(lambda part: (part - origin) * (scale or unit_s or 1.0), values)
+    if scale is not None:
+        return Stamps(times_s, first * scale)
+    return Stamps(times_s, None, unit_is_known=unit_s is not None)
 
 
 def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
@@ -162,12 +165,9 @@ def parse_time_of_day(text: str) -> float:
 
 def find_runs(times_s: Floats) -> tuple[float, list[Run]]:
     """The rate in Hz that stamps show, and the runs between their holes."""
-    steps_s = np.diff(times_s)
-    if not steps_s.any():
-        raise FileError("the time column never advances; remove it and give --rate")
-    typical_s = float(np.quantile(steps_s[steps_s > 0], 0.5, method="lower"))
-    steps = steps_s / typical_s
-    holes = np.flatnonzero(steps > (ROUGH_HOLE_STEPS if _is_rough(steps) else HOLE_STEPS)) + 1
+    typical_s = _typical_step_s(times_s)
+    hole_steps = ROUGH_HOLE_STEPS if _is_rough(times_s, typical_s) else HOLE_STEPS
+    holes = _steps_where(lambda steps_s: steps_s / typical_s > hole_steps, times_s) + 1
     spans = spans_between(holes, len(times_s))
     rate_hz = _fit_rate([times_s[span] for span in spans], typical_s)
     return rate_hz, [Run(span, float(times_s[span.start])) for span in spans]
@@ -177,20 +177,48 @@ def spans_between(cuts: Iterable[int], count: int) -> list[slice]:
     return [slice(first, stop) for first, stop in pairwise([0, *cuts, count])]
 
 
-def _is_rough(steps: Floats) -> bool:
+def _steps_where(test: Callable[[Floats], NDArray[np.bool_]], times: Floats) -> NDArray[np.intp]:
+    return spill.rows_where(lambda part: test(np.diff(part)), times, overlap=1)
+
+
+def _typical_step_s(times_s: Floats) -> float:
+    """The median of those that advance. Stamps have few digits, and so few different steps."""
+    tallies = [np.unique(np.diff(part), return_counts=True) for part in spill.blocks(times_s, 1)]
+    steps_s, counts = map(np.concatenate, zip(*tallies, strict=True))
+    if not (advances := steps_s > 0).any():
+        raise FileError("the time column never advances; remove it and give --rate")
+    weights = counts[advances]
+    return float(np.quantile(steps_s[advances], 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _is_rough(times_s: Floats, typical_s: float) -> bool:
     """Double steps come from jitter if they are common, and from rounding if they are regular."""
-    doubles = np.flatnonzero((steps > HOLE_STEPS) & (steps <= ROUGH_HOLE_STEPS))
+
+    def is_double(steps_s: Floats) -> NDArray[np.bool_]:
+        return (steps_s / typical_s > HOLE_STEPS) & (steps_s / typical_s <= ROUGH_HOLE_STEPS)
+
+    doubles = _steps_where(is_double, times_s)
     spacings = np.diff(doubles)
     is_regular = len(spacings) > 1 and np.ptp(spacings) <= 1 + ROUGH_SHARE * spacings.mean()
-    return bool(is_regular or len(doubles) > ROUGH_SHARE * len(steps))
+    return bool(is_regular or len(doubles) > ROUGH_SHARE * (len(times_s) - 1))
 
 
 def fit_period(runs_s: list[Floats]) -> tuple[float, float]:
     """One least-squares slope through all runs, and the furthest that a stamp strays from it."""
-    times_s = np.concatenate([run - run.mean() for run in runs_s])
-    counts = np.concatenate([np.arange(len(run)) - (len(run) - 1) / 2 for run in runs_s])
-    period_s = float((counts * times_s).sum() / (counts * counts).sum())
-    return period_s, float(np.abs(times_s - counts * period_s).max())
+    sums = [((rows * times_s).sum(), (rows * rows).sum()) for rows, times_s in _centred(runs_s)]
+    period_s = float(np.divide(*np.sum(sums, axis=0)))
+    strays_s = [np.abs(times_s - rows * period_s).max() for rows, times_s in _centred(runs_s)]
+    return period_s, float(np.max(strays_s))
+
+
+def _centred(runs_s: list[Floats]) -> Iterator[tuple[Floats, Floats]]:
+    """Blocks of row numbers and of times, each from the middle of its run."""
+    for run_s in runs_s:
+        mean_s = sum(part.sum() for part in spill.blocks(run_s)) / len(run_s)
+        first = (1 - len(run_s)) / 2
+        for part in spill.blocks(run_s):
+            yield first + np.arange(len(part), dtype=float), part - mean_s
+            first += len(part)
 
 
 def _fit_rate(runs_s: list[Floats], typical_step_s: float) -> float:

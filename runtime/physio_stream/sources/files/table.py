@@ -4,16 +4,18 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 
 import numpy as np
 from numpy.typing import NDArray
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
+from physio_stream.sources.files import spill
 from physio_stream.sources.files.channels import find_signals, is_unit
+from physio_stream.sources.files.lines import Lines, numbered_blocks
 
 LAYOUT_LINES = 200  # the layout is judged from this many lines
 SEPARATORS = "\t;|,"  # the comma last: beside any other, it is a decimal mark
@@ -36,7 +38,7 @@ class Table:
     names: list[str]
     width: int
     separator: str
-    rows: list[str]
+    rows: Sequence[str]
     line_numbers: NDArray[np.intp]
     # The first empty line between rows that could as well be a row of missing samples.
     doubtful_line: int | None = None
@@ -53,54 +55,71 @@ class Table:
             )
 
     def cell(self, row: int, column: int) -> str:
-        cells = split(self.rows[row], self.separator)
-        return cells[column] if column < len(cells) else ""
+        return self._cell_of(self.rows[row], column)
 
-    def cells(self, column: int) -> list[str]:
-        return [self.cell(row, column) for row in range(len(self.rows))]
+    def cells(self, column: int) -> Iterator[str]:
+        return (self._cell_of(line, column) for line in self.rows)
 
     def numbers(self, column: int) -> Floats:
         """A column's values, with NaN for the missing ones."""
         try:
-            values = np.loadtxt(
-                self.rows,
-                delimiter=None if self.separator == SPACES else self.separator,
-                usecols=column,
-                comments=None,
-                ndmin=1,
+            values = spill.joined(
+                self._load(lines, column) for _, lines in numbered_blocks(self.rows)
             )
         except ValueError:
-            return self._parse_cells(self.cells(column))
-        # The look of a column in which 1.012 stands for a thousand and twelve.
-        is_whole = values == np.round(values)
-        is_large = np.abs(values) >= 100
-        if is_large.any() and is_whole[is_large].all() and not is_whole[~is_large].all():
-            self._check_thousands(self.cells(column), ".")
+            self._check_thousands(column, ",")
+            return spill.joined(self._parse(*block, column) for block in numbered_blocks(self.rows))
+        if _may_have_thousands(values):
+            self._check_thousands(column, ".")
         return values
 
-    def _parse_cells(self, cells: list[str]) -> Floats:
-        self._check_thousands(cells, ",")
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
+    def _cell_of(self, line: str, column: int) -> str:
+        cells = split(line, self.separator)
+        return cells[column] if column < len(cells) else ""
+
+    def _load(self, lines: Sequence[str], column: int) -> Floats:
+        delimiter = None if self.separator == SPACES else self.separator
+        return np.loadtxt(lines, delimiter=delimiter, usecols=column, comments=None, ndmin=1)
+
+    def _parse(self, first: int, lines: Sequence[str], column: int) -> Floats:
+        values = np.empty(len(lines))
+        for row, line in enumerate(lines):
+            cell = self._cell_of(line, column)
             try:
                 is_missing = cell.lower() in MISSING
                 values[row] = math.nan if is_missing else float(cell.replace(",", "."))
             except ValueError:
-                raise self.fault(row, f"{cell[:40]!r} is not a plain number") from None
+                raise self.fault(first + row, f"{cell[:40]!r} is not a plain number") from None
         return values
 
-    def _check_thousands(self, cells: list[str], mark: str) -> None:
+    def _check_thousands(self, column: int, mark: str) -> None:
         """Among values such as 998, the mark in 1,012 or 1.012 is hardly a decimal one."""
-        marked = [row for row, cell in enumerate(cells) if mark in cell]
-        if not marked or not all(THOUSANDS.fullmatch(cells[row]) for row in marked):
-            return
-        others = (cell for cell in cells if mark not in cell)
-        if any("." in cell or _HUNDREDS.fullmatch(cell) for cell in others):
+        marked, has_others = None, False
+        for row, cell in enumerate(self.cells(column)):
+            if mark not in cell:
+                has_others = has_others or "." in cell or bool(_HUNDREDS.fullmatch(cell))
+            elif not THOUSANDS.fullmatch(cell):
+                return
+            elif marked is None:
+                marked = row
+        if marked is not None and has_others:
             raise self.fault(
-                marked[0],
-                f"the {mark!r} in {cells[marked[0]]!r} may mark decimals or thousands; "
+                marked,
+                f"the {mark!r} in {self.cell(marked, column)!r} may mark decimals or thousands; "
                 "save the file without thousands separators",
             )
+
+
+def _may_have_thousands(values: Floats) -> bool:
+    """The look of a column in which 1.012 stands for a thousand and twelve."""
+    has_large = has_fractions = False
+    for block in spill.blocks(values):
+        is_fraction, is_large = block != np.round(block), np.abs(block) >= 100
+        if (is_fraction & is_large).any():
+            return False
+        has_large |= bool(is_large.any())
+        has_fractions |= bool(is_fraction.any())
+    return has_large and has_fractions
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -118,27 +137,19 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def read_lines(content: bytes) -> list[str]:
-    """Bytes that are not UTF-8 do no harm in a title or a note; see `check_legible`."""
-    if b"\0" in content:
-        raise FileError("this is binary or UTF-16, and no known format; save tables as UTF-8 text")
-    text = content.decode("utf-8-sig", errors="replace")
-    return text.replace("\N{MINUS SIGN}", "-").splitlines()
-
-
 def check_legible(text: str) -> None:
     """For text whose every letter counts, such as a unit or a person's name."""
     if "\N{REPLACEMENT CHARACTER}" in text:
         raise FileError(f"{text[:60]!r} has a letter that is not UTF-8; save the file as UTF-8")
 
 
-def first_filled(lines: list[str], first: int = 0) -> list[int]:
+def first_filled(lines: Sequence[str], first: int = 0) -> list[int]:
     """The lines, from `first` on, that a layout or a format is judged from."""
     filled = (index for index in range(first, len(lines)) if _is_filled(lines[index]))
     return list(islice(filled, LAYOUT_LINES))
 
 
-def read_rows(lines: list[str], first: int, names: list[str] | None = None) -> Table:
+def read_rows(lines: Sequence[str], first: int, names: list[str] | None = None) -> Table:
     """The rows from line `first` on, for a format that has read its own header."""
     head = first_filled(lines, first)
     if not head:
@@ -149,7 +160,7 @@ def read_rows(lines: list[str], first: int, names: list[str] | None = None) -> T
     return _collect_rows(lines, head[0], names or [], width, separator)
 
 
-def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Table | None:
+def find_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> Table | None:
     """The table under the first line that `is_header` knows; its cells need not be numbers."""
     for index in first_filled(lines):
         for separator in SEPARATORS + SPACES:
@@ -162,7 +173,7 @@ def find_header(lines: list[str], is_header: Callable[[list[str]], bool]) -> Tab
     return None
 
 
-def read_table(lines: list[str]) -> Table:
+def read_table(lines: Sequence[str]) -> Table:
     """Find the separator, the header and the rows. Any title above the header is passed over."""
     head = first_filled(lines)
     if not head:
@@ -258,17 +269,25 @@ def _split_header(line: str, separator: str) -> list[str]:
 
 
 def _collect_rows(
-    lines: list[str], first: int, names: list[str], width: int, separator: str
+    lines: Sequence[str], first: int, names: list[str], width: int, separator: str
 ) -> Table:
-    while not _is_filled(lines[-1]):
-        lines.pop()
-    rows = lines[first:]
-    empty = [index for index, row in enumerate(rows) if not row.strip(_FILLER)]
-    line_numbers = np.delete(np.arange(first + 1, len(lines) + 1), empty)
-    is_double_spaced = bool((np.diff(line_numbers) == 2).all())
-    doubtful = (first + index + 1 for index in empty if _may_be_cells(rows[index], width))
-    doubtful_line = None if is_double_spaced else next(doubtful, None)
-    rows = list(filter(_is_filled, rows)) if empty else rows
+    stop = next(index for index in reversed(range(len(lines))) if _is_filled(lines[index])) + 1
+    rows = Lines()
+    doubtful_lines: list[int] = []
+
+    def keep_filled(start: int, block: Sequence[str]) -> NDArray[np.intp]:
+        """Return their line numbers."""
+        part = block[max(first - start, 0) : max(stop - start, 0)]
+        numbers = np.arange(len(part)) + max(first, start) + 1
+        empty = [index for index, row in enumerate(part) if not row.strip(_FILLER)]
+        doubtful = (int(numbers[index]) for index in empty if _may_be_cells(part[index], width))
+        doubtful_lines.extend(islice(doubtful, 1))
+        rows.add(list(filter(_is_filled, part)) if empty else part)
+        return np.delete(numbers, empty)
+
+    line_numbers = spill.joined(starmap(keep_filled, numbered_blocks(lines)))
+    is_double_spaced = all((np.diff(part) == 2).all() for part in spill.blocks(line_numbers, 1))
+    doubtful_line = doubtful_lines[0] if doubtful_lines and not is_double_spaced else None
     table = Table(names, width, separator, rows, line_numbers, doubtful_line)
     _check_width(table)
     return table

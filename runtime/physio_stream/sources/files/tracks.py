@@ -2,14 +2,15 @@
 
 import logging
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from physio_stream.errors import FileError, PacketError
-from physio_stream.signals.stage import Floats
+from physio_stream.signals.stage import Floats, Samples
+from physio_stream.sources.files import spill
 from physio_stream.sources.files.arrivals import least_ahead
 from physio_stream.sources.files.channels import fold
 from physio_stream.sources.files.doubts import INTERVAL_RANGE_MS, find_doubt
@@ -91,31 +92,43 @@ def within_limits(signal: str, measured_hz: float) -> float:
     return float(nearest_hz) if math.isclose(nearest_hz, measured_hz, rel_tol=1e-3) else measured_hz
 
 
-def thin_readings(signal: str, values: Floats, rate_hz: float) -> tuple[Floats, float]:
-    """Recorders repeat an oximeter's readings at the rate of their faster channels."""
+def thinning(signal: str, rate_hz: float) -> int:
+    """Keep one sample in so many: recorders repeat an oximeter's readings at a faster rate."""
     if signal not in READINGS or not SIGNALS[signal].max_rate_hz < rate_hz < math.inf:
-        return values, rate_hz
-    step = math.ceil(rate_hz / SIGNALS[signal].max_rate_hz)
-    return values[::step], rate_hz / step
+        return 1
+    return math.ceil(rate_hz / SIGNALS[signal].max_rate_hz)
 
 
 def make_track(
-    signal: str, values: Floats, rate_hz: float | None, unit: str | None, hints: Hints, origin: str
+    signal: str,
+    values: Floats | Iterator[Floats],
+    rate_hz: float | None,
+    unit: str | None,
+    hints: Hints,
+    origin: str,
 ) -> Track:
-    """`unit` is the one that the file states, if any."""
+    """`values` may come in blocks. `unit` is the one that the file states, if any."""
     try:
         check_signal(signal, rate_hz, None)
     except PacketError as error:
         cause = str(error).replace("the signal is hr", "use --signal hr")
         raise UnusableSignalError(f"{origin}: {cause}") from error
-    scaled = (values * _scale(signal, rate_hz, unit, hints, origin)).astype(np.float32)
-    finite = np.isfinite(scaled)
-    if not finite.any(axis=0).all():
+    scale = _scale(signal, rate_hz, unit, hints, origin)
+    parts = spill.blocks(values) if isinstance(values, np.ndarray) else values
+    scaled = spill.joined(_scaled(part, scale) for part in parts)
+    has_numbers = [np.isfinite(part).any(axis=0) for part in spill.blocks(scaled)]
+    if not np.any(has_numbers, axis=0).all():
         raise UnusableSignalError(f"{origin}: a column holds no numbers")
-    scaled[~finite] = np.nan
-    if doubt := find_doubt(signal, scaled.astype(float), rate_hz):
+    judged = scaled if signal == "rr" else spill.excerpt(scaled)
+    if doubt := find_doubt(signal, judged.astype(float), rate_hz):
         raise UnusableSignalError(f"{origin}: {doubt}")
     return Track(signal, scaled, rate_hz, origin=origin, unit=hints.unit or unit)
+
+
+def _scaled(values: Floats, scale: float) -> Samples:
+    scaled = (values * scale).astype(np.float32)
+    scaled[~np.isfinite(scaled)] = np.nan
+    return scaled
 
 
 def _scale(

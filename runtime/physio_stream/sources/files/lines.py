@@ -1,0 +1,96 @@
+"""A text file's lines, of which only a block at a time is in memory."""
+
+import tempfile
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import overload
+
+from physio_stream.errors import FileError
+from physio_stream.sources.files import limits
+
+_BLOCK_BYTES = limits.MIB // 4
+_SHORT_BYTES = 4 * limits.MIB  # up to this many stay in memory
+
+
+class Lines(Sequence[str]):
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_SHORT_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._firsts, self._offsets = [0], [0]
+        self._latest: tuple[int, list[str]] = (-1, [])
+
+    def add(self, block: Sequence[str]) -> None:
+        if block:
+            self._file.seek(self._offsets[-1])
+            self._offsets.append(self._offsets[-1] + self._file.write("\n".join(block).encode()))
+            self._firsts.append(self._firsts[-1] + len(block))
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self.blocks())
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        if isinstance(index, slice):
+            return list(islice(self, *index.indices(len(self))))
+        index = range(len(self))[index]
+        number = bisect_right(self._firsts, index) - 1
+        return self._block(number)[index - self._firsts[number]]
+
+    def blocks(self) -> Iterator[list[str]]:
+        return map(self._block, range(len(self._firsts) - 1))
+
+    def _block(self, number: int) -> list[str]:
+        if self._latest[0] != number:
+            self._file.seek(self._offsets[number])
+            content = self._file.read(self._offsets[number + 1] - self._offsets[number])
+            self._latest = number, content.decode().split("\n")
+        return self._latest[1]
+
+
+def numbered_blocks(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    """Each block, with the index of its first line."""
+    first = 0
+    for block in lines.blocks() if isinstance(lines, Lines) else [lines]:
+        yield first, block
+        first += len(block)
+
+
+def open_lines(path: Path) -> Lines:
+    lines = Lines()
+    for number, content in enumerate(_whole_lines(limits.read_blocks(path, _BLOCK_BYTES))):
+        lines.add(read_lines(content, "utf-8" if number else "utf-8-sig"))
+    return lines
+
+
+def read_lines(content: bytes, encoding: str = "utf-8-sig") -> list[str]:
+    """Bytes that are not UTF-8 do no harm in a title or a note; see `check_legible`."""
+    _check_is_text(content)
+    return content.decode(encoding, errors="replace").replace("\N{MINUS SIGN}", "-").splitlines()
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    begun: list[bytes] = []
+    for block in blocks:
+        _check_is_text(block)
+        # A last \r may be half of a line's end.
+        if stop := 1 + max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)):
+            yield b"".join([*begun, block[:stop]])
+            begun.clear()
+        begun.append(block[stop:])
+    yield b"".join(begun)
+
+
+def _check_is_text(content: bytes) -> None:
+    if b"\0" in content:
+        raise FileError("this is binary or UTF-16, and no known format; save tables as UTF-8 text")
