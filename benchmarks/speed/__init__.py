@@ -1,0 +1,1 @@
+"""What `make bench` runs: speed and memory at every interface, beside peers."""
