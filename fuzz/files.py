@@ -1,5 +1,6 @@
 """The file readers. A file is read into sound tracks, or refused with a FileError."""
 
+import logging
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ _COLUMNS = b"time,ecg [mV]\n" + b"".join(b"%.2f,%d\n" % (i / 100, i % 7) for i i
 _FILES = sample_files() | {"columns.csv": _COLUMNS, "segments.csv": SEGMENTS}
 _NAMES = list(_FILES)
 _SIGNALS = (None, None, None, "ecg", "rr", "hr", "acc", "beats")
+logging.getLogger("physio_stream.sources.files").setLevel(logging.ERROR)
 _FOLDER = tempfile.TemporaryDirectory()
 Path(_FOLDER.name, "f.dat").write_bytes(b"rr\n800\n900\n")
 

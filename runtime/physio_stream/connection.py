@@ -38,7 +38,7 @@ class Connection:
 
     def check(self) -> None:
         """Take in the news, and raise if the hub has turned this client away."""
-        while self.monitor.getsockopt(zmq.EVENTS) & _READABLE:
+        while int(self.monitor.getsockopt(zmq.EVENTS)) & _READABLE:
             event = recv_monitor_message(self.monitor)["event"]
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 self.is_up, self._hang_ups = True, 0

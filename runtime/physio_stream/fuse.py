@@ -4,6 +4,7 @@ ZeroMQ gathers all frames of a message before it shows any, and no option limits
 only from outside can a message without end be stopped. Clients reconnect by themselves.
 """
 
+import ctypes
 import logging
 import socket
 import threading
@@ -15,7 +16,8 @@ import psutil
 HEADROOM_BYTES = 512 * 2**20
 _WEARER_BYTES = 256 * 2**10
 _LOOK_EVERY_S = 0.1
-_MOST_VAIN_CUTS = 5
+_MOST_LOOKS_OVER = 10
+_GROWTH_BYTES = 32 * 2**20
 _log = logging.getLogger(__name__)
 
 
@@ -41,18 +43,20 @@ class Fuse:
         return int(self._process.memory_info().rss) - _WEARER_BYTES * self._count_wearers()
 
     def _watch(self) -> None:
-        cuts_in_a_row = 0
+        looks_over, cut_at_bytes = 0, 0
         while not self._closing.wait(_LOOK_EVERY_S):
-            if self._used_bytes() <= self._ceiling_bytes:
-                cuts_in_a_row = 0
-            elif cuts_in_a_row == _MOST_VAIN_CUTS:  # so no client is to blame
-                self.calibrate(HEADROOM_BYTES // 2)
-            else:
-                if not cuts_in_a_row:
-                    self.cuts += 1
-                    _log.error("memory ran away, perhaps in an endless message; cutting clients")
-                cuts_in_a_row += 1
+            if looks_over or self._used_bytes() > self._ceiling_bytes:
+                _release_free_memory()
+            used_bytes = self._used_bytes()
+            looks_over = looks_over + 1 if used_bytes > self._ceiling_bytes else 0
+            if looks_over == 1:
+                self.cuts += 1
+                _log.error("memory ran away, perhaps in an endless message; cutting clients")
+            if looks_over == 1 or (looks_over and used_bytes > cut_at_bytes + _GROWTH_BYTES):
+                cut_at_bytes = used_bytes
                 self._cut()
+            elif looks_over > _MOST_LOOKS_OVER:  # so no client is to blame
+                self.calibrate(HEADROOM_BYTES // 2)
 
     def _cut(self) -> None:
         for link in self._process.net_connections("all"):
@@ -64,3 +68,9 @@ class Fuse:
                 with suppress(OSError), socket.fromfd(link.fd, link.family, link.type) as copy:
                     if copy.getpeername() is not None:  # a listener has no peer, and raises
                         copy.shutdown(socket.SHUT_RDWR)
+
+
+def _release_free_memory() -> None:
+    """glibc keeps what was freed, and that would look like memory in use."""
+    with suppress(OSError, AttributeError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)

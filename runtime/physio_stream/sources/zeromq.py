@@ -49,7 +49,7 @@ class Input(Gate):
 
     def _receive_allowed(self, flags: int) -> bytes | None:
         frame = self.socket.recv(flags, copy=False)
-        grant = self.admitted[str(frame.get("User-Id"))]  # type: ignore[arg-type]
+        grant = self.admitted[str(frame.get("User-Id"))]
         if grant.wearers is None:
             return frame.bytes
         try:
