@@ -70,6 +70,7 @@ def test_a_night_over_the_bus(bluez):
 
 def check_night(night):
     assert len({estimate.run for estimate in night}) == 1
+    check_it_is_one_whole_night(night)
     check_heart_rates_are_continuous_and_right(night)
     check_gaps_are_marked(night)
     check_beats_keep_the_hubs_time(night)
@@ -81,6 +82,13 @@ def of_kind(night, kind):
 
 def is_near_outage(time_s, before_s, after_s):
     return any(a - before_s <= time_s - START_S <= b + after_s for a, b in OUTAGES_S)
+
+
+def check_it_is_one_whole_night(night):
+    (whole,) = of_kind(night, "night")
+    assert whole.values["in_bed_min"] == pytest.approx(NIGHT_S / 60, abs=1.5)
+    assert 0.95 < whole.values["coverage"] < 1
+    assert whole.values["apnea_index"] < 5
 
 
 def check_heart_rates_are_continuous_and_right(night):

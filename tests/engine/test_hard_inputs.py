@@ -198,3 +198,11 @@ def test_chunks_of_1_73_and_5000_samples():
 
 def test_constant_conductance_has_no_start_up_zeros():
     assert skin_rows(np.full(240, 5.0))[:, skin.CONDUCTANCE] == approx(5.0)
+
+
+def test_intervals_from_a_detector_locked_on_interference_give_no_rate():
+    locked = np.tile([250.0, 250, 250, 320, 250, 250, 180], 60)
+    found = run(rr(np.concatenate([steady_intervals(100), locked, steady_intervals(150)])))
+    assert max(values(found, "hr_bpm")) < 80
+    assert max(values(found, "sdnn_ms")) < 25
+    assert of(found)[-1].status == "ok"

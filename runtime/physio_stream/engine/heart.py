@@ -8,7 +8,12 @@ from physio_stream.engine.schedule import LOOKAHEAD_S, TICK_S, Schedule
 from physio_stream.engine.sensors import Sensors, absence
 from physio_stream.engine.streams import Stream
 from physio_stream.features.breathing import breathing_rate
-from physio_stream.features.heart import RATE_WINDOW_S, VARIABILITY_WINDOW_S, summarise_heart
+from physio_stream.features.heart import (
+    RATE_WINDOW_S,
+    VARIABILITY_WINDOW_S,
+    is_racing,
+    summarise_heart,
+)
 from physio_stream.features.pulse import is_exercising, pulse_rate, spectral_rate
 from physio_stream.signals.intervals import GRADE, INTERVAL, NORMAL, SHORTEST_S
 from physio_stream.signals.reported import RATE_BPM
@@ -76,9 +81,12 @@ def read_heart(stream: Stream, sensors: Sensors, end_s: float) -> _Reading | str
     quality = normal_s / (age_s if age_s < VARIABILITY_WINDOW_S else VARIABILITY_WINDOW_S)
     if from_pulse:
         rate_bpm, quality = _read_pulse(stream, sensors, end_s)
-    elif irregular and stream.signal == "rr":
-        # Without a waveform, an irregular heart cannot be told from a strap that misreads.
-        return "irregular_rhythm"
+    elif stream.signal == "rr":
+        # Without a waveform, an irregular or racing heart cannot be told from a strap's misreading.
+        if irregular:
+            return "irregular_rhythm"
+        if is_racing(beats, end_s - VARIABILITY_WINDOW_S, end_s, known_s):
+            return "poor_signal"
     if math.isnan(rate_bpm):
         if present_s < 0.9 * RATE_WINDOW_S:
             return "gap"

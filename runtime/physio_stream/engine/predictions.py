@@ -39,6 +39,7 @@ class ModelSchedule(Schedule):
         self.delay_s = max(plan.card.lookahead_s for plan in task.plans)
         self._task, self._profile, self._batches = task, profile, batches
         self._recovered_s = -math.inf
+        self._has_answered = False
 
     def is_on(self, end_s: float) -> bool:
         return self._profile.is_night(self._outlet.origin_s + end_s) == self._task.by_night
@@ -90,7 +91,8 @@ class ModelSchedule(Schedule):
             # Models that are not chosen learn too, to be ready when a signal fails.
             if follows:
                 window.teach_baselines(plan)
-            if chosen is None:
+            # A run waits for its best model, so that it does not begin with a stand-in.
+            if chosen is None and (self._has_answered or reason != "warming_up"):
                 objection = window.objection(card)
                 objection = objection or (None if self._is_warm(window, plan) else "warming_up")
                 if objection is None:
@@ -103,6 +105,7 @@ class ModelSchedule(Schedule):
             self._publish(chosen, windows[chosen.card.window_s], end_s)
 
     def _publish(self, plan: Plan, window: Window, end_s: float) -> None:
+        self._has_answered = True
         sources = [source for signal in plan.card.signals if (source := window.source(signal))]
         estimate = self._outlet.ok(self.kind, end_s - plan.card.window_s, end_s, {})
         estimate.quality = as_quality(min(source.coverage for source in sources))

@@ -33,6 +33,8 @@ _LARGE_STEP = 0.12  # of an interval
 _MOST_LARGE_STEPS = 0.45
 _BREATHING_CORRELATION = 0.4
 _LONGEST_LAG = 6
+_RACING_S = 60 / 220
+_MOST_RACING = 3
 
 
 @kernel
@@ -179,3 +181,13 @@ def judge_beats(log: Rows, start_s: float, end_s: float, known_s: float) -> tupl
     """The seconds of a window that normal intervals cover, and whether its rhythm is irregular."""
     beats = window_of(log, start_s, end_s, known_s)
     return variability(beats, False)[3], is_irregular(beats)
+
+
+@kernel
+def is_racing(log: Rows, start_s: float, end_s: float, known_s: float) -> bool:
+    """Whether several intervals are over 220 bpm, as when a detector locks on to interference."""
+    beats = window_of(log, start_s, end_s, known_s)
+    racing = 0
+    for row in range(len(beats)):
+        racing += beats[row, GRADE] >= ECTOPIC and beats[row, INTERVAL] < _RACING_S
+    return racing > _MOST_RACING

@@ -30,5 +30,5 @@ CARD = Card(
 
 
 def recipe(job: Job) -> Recipe:
-    phases = (Schedule(job.steps(steps), 32, 4e-3, 0.2) for steps in (200, 1500))
-    return Recipe("compact", BACKBONE, *phases)
+    first, second = (Schedule(job.steps(steps), 32, 4e-3, 0.2) for steps in (200, 1500))
+    return Recipe("compact", BACKBONE, first, second)

@@ -50,7 +50,7 @@ def _conductance_us(file: Path) -> np.ndarray:
     with file.open(encoding="utf-8-sig", errors="replace") as lines:
         column = [name.strip().lower() for name in next(lines).split(",")].index("gsr")
         kilo_ohms = np.genfromtxt(
-            lines, delimiter=",", usecols=column, invalid_raise=False, ndmin=1
+            lines, delimiter=",", usecols=[column], invalid_raise=False, ndmin=1
         )
     return (1000 / np.where(kilo_ohms > 0, kilo_ohms, np.nan)).astype(np.float32)
 
