@@ -5,6 +5,7 @@ only from outside can a message without end be stopped. Clients reconnect by the
 """
 
 import ctypes
+import itertools
 import logging
 import socket
 import threading
@@ -16,6 +17,7 @@ import psutil
 HEADROOM_BYTES = 512 * 2**20
 _WEARER_BYTES = 256 * 2**10
 _LOOK_EVERY_S = 0.1
+_LOOKS_PER_RELEASE = 100
 _MOST_LOOKS_OVER = 10
 _GROWTH_BYTES = 32 * 2**20
 _log = logging.getLogger(__name__)
@@ -44,8 +46,10 @@ class Fuse:
 
     def _watch(self) -> None:
         looks_over, cut_at_bytes = 0, 0
-        while not self._closing.wait(_LOOK_EVERY_S):
-            if looks_over or self._used_bytes() > self._ceiling_bytes:
+        for look in itertools.count(1):
+            if self._closing.wait(_LOOK_EVERY_S):
+                return
+            if look % _LOOKS_PER_RELEASE == 0 or self._used_bytes() > self._ceiling_bytes:
                 _release_free_memory()
             used_bytes = self._used_bytes()
             looks_over = looks_over + 1 if used_bytes > self._ceiling_bytes else 0

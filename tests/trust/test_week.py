@@ -81,6 +81,7 @@ def test_memory_is_flat_and_every_message_is_kept(tmp_path, monkeypatch, wearers
             counts.update(e.values["code"] if e.kind == "notice" else e.kind for e in estimates)
             assert hub.engine.wearer_count < wearers + 100
             if (step + 1) % 288 == 0:
+                hub._store.flush()  # at this pace, hours of messages wait for the disk
                 daily_mib.append(round(psutil.Process().memory_info().rss / 2**20))
                 print("MiB after each day:", daily_mib, flush=True)
     print(dict(counts), f"{time.process_time():.0f} s of CPU")
