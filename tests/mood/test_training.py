@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from physio_export.onnx_files import export, export_all
@@ -13,7 +14,9 @@ from physio_stream.wire import MOODS
 from physio_training import pipeline
 from physio_training.datasets.session import DataError
 from physio_training.mood import recipes, training
+from physio_training.naptune import study
 from tests.mood.fake_ecsmp import write_ecsmp
+from tests.support.cluster import cluster_losing_a_worker
 from tests.support.signals import event, of
 
 
@@ -71,6 +74,19 @@ def test_the_study_runs_on_ecsmp(data, tmp_path, monkeypatch):
     ):
         assert f"| {row} |" in report
     assert (tmp_path / "out" / "auroc.png").exists()
+
+
+def test_the_study_is_the_same_on_a_cluster_that_loses_a_worker(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "ecsmp_recipes", lambda preset: recipes.ecsmp_recipes(preset)[3:])
+    findings = []
+    monkeypatch.setattr(study, "write_report", lambda found, out: findings.extend(found))
+    job = new_job(data, tmp_path, jobs=1)
+    study.run(job, tmp_path, 2)
+    with cluster_losing_a_worker(tmp_path, "physio_training.mood.learner.fit") as address:
+        study.run(replace(job, cluster=address), tmp_path, 2)
+    in_turn, on_cluster = (each.said for each in findings)
+    np.testing.assert_equal(on_cluster, in_turn)
+    assert not np.allclose(*in_turn["NapTune"], equal_nan=True)
 
 
 def test_without_ratings_there_is_a_plain_error(tmp_path):

@@ -54,3 +54,9 @@ def test_the_index_range_covers_a_hospital_that_it_underrates():
     said = {score.metric: score.value for score in index_scores(other, scale, "other", "")}
     assert said["sensitivity at AHI 15 (7 nights)"] == 0
     assert said["specificity at AHI 15 (3 nights)"] == 1
+
+
+def test_a_few_people_in_small_strata_still_get_folds():
+    folds = list(folds_by_person(np.array([*"abcd"]), np.array([*"xxyy"]), 5))
+    assert np.sum(folds, axis=0).tolist() == [1] * 4
+    assert len(folds) == 4

@@ -18,7 +18,7 @@ from physio_stream.sources import simulator
 from physio_stream.sources.files import Recording, Track
 from physio_training import pipeline
 from physio_training.apnea.recipe import BACKBONE, CARD
-from physio_training.datasets.session import Session, Span
+from physio_training.datasets.session import DataError, Session, Span
 from physio_training.labels import apnea_labels
 from physio_training.loop import Machine, Schedule
 from physio_training.network import Trained
@@ -162,3 +162,14 @@ def test_mmd_hides_who_the_person_is():
         )
 
     assert separation(mmd=2.0) < separation(mmd=0.0) / 2
+
+
+@pytest.mark.parametrize("labelled", [(SPANS[:1], SPANS[:1]), (SPANS, (Span(0, 20, "normal"),))])
+def test_too_few_usable_labels_get_one_message(tmp_path, labelled):
+    own = tuple(
+        Session("own", name, name, lambda: simulator.sleeper(NIGHT_S), spans)
+        for name, spans in zip("ab", labelled, strict=True)
+    )
+    job = pipeline.new_job(tmp_path, tmp_path, device="cpu", download=False, effort=0.001)
+    with pytest.raises(DataError, match="usable beats"):
+        pipeline.train(replace(job, own=own), ["apnea"])

@@ -1,5 +1,6 @@
 """What a task's training is given."""
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,8 @@ from physio_training.loop import Machine
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+# Torch's seed and thread count belong to the process, and a Dask worker may run several threads.
+_TORCH = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,10 @@ class Job:
 
 def _on_one_thread(function: Callable[[_Item], _Result], item: _Item) -> _Result:
     """Sums then run in one order, so a result does not depend on where it was computed."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        return function(item)
-    finally:
-        torch.set_num_threads(threads)
+    with _TORCH:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            return function(item)
+        finally:
+            torch.set_num_threads(threads)

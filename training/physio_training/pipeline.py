@@ -71,6 +71,7 @@ def _train_task(job: Job, task: str) -> list[Path]:
     if not job.own and (paths := freshness.up_to_date(stamp, key())):
         _log.info("%s is up to date", task)
         return paths
+    stamp.unlink(missing_ok=True)  # a killed run may leave some of its files among the old ones
     paths = []
     for trained in importlib.import_module(f"{__package__}.{TASKS[task]}").train(job):
         paths.append(trained.path_in(job.runs))

@@ -59,7 +59,7 @@ class Windows:
 
     @property
     def person(self) -> NDArray[np.str_]:
-        return self.each(lambda session: f"{session.data_set}/{session.person}")
+        return self.each(lambda session: session.person_key)
 
     @property
     def held_out(self) -> Mask:

@@ -15,6 +15,7 @@ from physio_training.apnea.index import Nights, fit_scale, index_scores
 from physio_training.apnea.recipe import CARD, MINUTES, recipe
 from physio_training.datasets import apnea_ecg, own, slpdb, ucddb
 from physio_training.datasets.credits import credits_for
+from physio_training.datasets.session import DataError
 from physio_training.evaluation.calibration import log_odds, platt
 from physio_training.evaluation.folds import folds_by_person
 from physio_training.evaluation.metrics import METRICS, scores
@@ -51,9 +52,7 @@ _log = logging.getLogger(__name__)
 def train(job: Job) -> Iterator[Trained]:
     is_paper = job.preset == "paper"
     sessions = [*job.library.sessions(DATA_SETS[:1] if is_paper else DATA_SETS), *job.own]
-    sessions = [
-        each for each in sessions if any(s.label in ("apnea", "normal") for s in each.spans)
-    ]
+    sessions = [each for each in sessions if each.has_any("apnea", "normal")]
     if not sessions:
         _log.info("skipping apnea: no recording has the labels apnea and normal")
     elif is_paper:
@@ -77,6 +76,11 @@ class _Training:
         self.names = [name for name in _CONVENTIONS if name in self.data_set]
 
     def run(self) -> Trained:
+        if len(np.unique(self.labels[self.usable])) < 2:
+            raise DataError(
+                "the apnea model needs minutes of both kinds with usable beats: label the scored "
+                "time normal, and each event apnea"
+            )
         raw = self._cross_validate()
         reference = self.learning & (self.data_set == self.names[0])
         scale, shift = platt(self.labels[reference & self.usable], raw[reference & self.usable])
@@ -140,6 +144,8 @@ class _Training:
     def _fit(self, rows: Mask, what: str) -> PirlClassifier:
         # Neighbouring windows share all but a minute, so every second one holds every label.
         taught = np.flatnonzero(rows & self.usable)[::2]
+        if not len(taught):
+            raise DataError(f"{what}: no labelled minute with usable beats is left to learn from")
         present = [name for name in self.names if name in self.data_set[taught]]
         convention = np.array([present.index(name) for name in self.data_set[taught]])
         # The set that is followed fills twice the share of each other.

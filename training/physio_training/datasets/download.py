@@ -60,7 +60,7 @@ def _listing(source: Download, folder: Path) -> list[_File]:
         lines = response.read().decode(errors="replace").splitlines()
     files = [
         _File(source.url + quote(name), folder / name, sha256)
-        for sha256, _, name in (line.strip().partition(" ") for line in lines)
+        for sha256, _, name in (" ".join(line.split()).partition(" ") for line in lines)
         if re.fullmatch(source.pattern, name) and ".." not in name and not name.startswith("/")
     ]
     if not files:

@@ -26,6 +26,10 @@ class Library:
         self.folder, self._cache, self.may_download = folder, cache, may_download
         self._loaded: dict[str, list[Session]] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Sessions may hold closures, so a copy in another process loads its own."""
+        return vars(self) | {"_loaded": {}}
+
     def sessions(self, data_sets: Iterable[DataSet]) -> list[Session]:
         """Of every set that can be had. One that cannot is named in the log, and skipped."""
         sessions = []

@@ -1,7 +1,8 @@
 """What every loader gives, and how a data set describes itself."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from physio_stream.errors import PhysioError
@@ -33,7 +34,7 @@ class Span:
 class Session:
     """One recording of one person. `read` loads its signals, which can be large.
 
-    A `held_out` session is the publisher's test set: nothing is fitted or chosen on it.
+    A `held_out` session is in the publisher's test set for its labels, which nothing learns from.
     """
 
     data_set: str
@@ -43,6 +44,18 @@ class Session:
     spans: tuple[Span, ...]
     held_out: bool = False
     facts: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def person_key(self) -> str:
+        """Unlike `person`, it is unique across data sets."""
+        return f"{self.data_set}/{self.person}"
+
+    def has_any(self, *labels: str) -> bool:
+        return any(span.label in labels for span in self.spans)
+
+    def without_signals(self) -> "Session":
+        """A copy that can be sent to another process, which `read` may not allow."""
+        return replace(self, read=partial(Recording, []))
 
 
 @dataclass(frozen=True)

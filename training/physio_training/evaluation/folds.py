@@ -17,7 +17,10 @@ def folds_by_person(
     people = len(np.unique(person))
     if people < 2:
         raise DataError("scores need labelled recordings of two people or more")
-    splitter = StratifiedGroupKFold(min(count, people))
+    count = min(count, people)
+    if np.unique(strata, return_counts=True)[1].max() < count:  # too few rows to stratify
+        strata = np.zeros(len(person))
+    splitter = StratifiedGroupKFold(count)
     for _, rows in splitter.split(person, strata, person):
         if len(rows):
             yield np.isin(np.arange(len(person)), rows)

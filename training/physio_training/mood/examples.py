@@ -38,7 +38,7 @@ class Examples:
 
     @cached_property
     def person(self) -> NDArray[np.str_]:
-        return np.array([person_of(each.session) for each in self.ratings])
+        return np.array([each.session.person_key for each in self.ratings])
 
     @cached_property
     def data_set(self) -> NDArray[np.str_]:
@@ -83,10 +83,6 @@ class Examples:
         np.add.at(totals, self.rating, values)
         counts = np.bincount(self.rating, minlength=len(totals))
         return totals / np.where(counts, counts, np.nan)[:, None]
-
-
-def person_of(session: Session) -> str:
-    return f"{session.data_set}/{session.person}"
 
 
 def new_examples(recipe: Recipe, ratings: Sequence[Rating], windows: Windows) -> Examples:

@@ -1,9 +1,10 @@
 """Pre-train and tune one recipe's networks, each on the people that it is allowed to see."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -78,6 +79,18 @@ class Learner:
             )
             self._encoders[key] = objective.encoder.state_dict()
         return self._encoders[key]
+
+    def portable(self, folds: Sequence[Mask]) -> "Learner":
+        """A copy for other processes, with these folds' encoders and no means to pre-train more."""
+        for test in folds:
+            if test[self.examples.rating].any():
+                self.pretrained(test)
+        ratings = [replace(r, session=r.session.without_signals()) for r in self.examples.ratings]
+        other = copy.copy(self)
+        other.examples, other.sessions = replace(self.examples, ratings=ratings), ()
+        other._job = replace(self._job, machine=replace(self._job.machine, checkpoints=None))
+        del other._unlabelled, other._owner
+        return other
 
     def tuned(
         self, unseen: Mask, variant: Variant | None = None, used: Mask | None = None

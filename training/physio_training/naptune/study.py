@@ -11,7 +11,7 @@ from physio_training.datasets.session import DataError
 from physio_training.job import Job
 from physio_training.mood.learner import Learner, Variant
 from physio_training.mood.training import ecsmp_learners, public_learner
-from physio_training.mood.unseen import AS_RECORDED, person_folds, unseen, withholding
+from physio_training.mood.unseen import AS_RECORDED, Unseen, person_folds, unseen, withholding
 from physio_training.naptune.network import NapTune
 from physio_training.naptune.study_report import Findings, write_report
 from physio_training.windows import Mask
@@ -29,28 +29,33 @@ _SHARES = (0.75, 0.5, 0.25)
 
 def run(job: Job, out: Path, repeats: int | None) -> None:
     seeds = range(repeats or _SEEDS)
-    findings = [_study(learner, seeds) for learner in ecsmp_learners(job)]
+    findings = [_study(learner, job, seeds) for learner in ecsmp_learners(job)]
     if not findings and (public := public_learner(job)):
-        findings = [_study(public, seeds)]
+        findings = [_study(public, job, seeds)]
     if not findings:
         raise DataError("the study needs ecsmp, wearable-stress or mmash; see docs/mood.md")
     write_report(findings, out)
 
 
-def _study(learner: Learner, seeds: range) -> Findings:
-    examples = learner.examples
-    folds, findings = person_folds(examples, _FOLDS), Findings(learner.recipe)
-    masks = {f"{name} masked": withholding(1, at) for at, name in enumerate(examples.measures)}
+def _study(learner: Learner, job: Job, seeds: range) -> Findings:
+    folds, findings = person_folds(learner.examples, _FOLDS), Findings(learner.recipe)
+    for results in job.map(partial(_repeat, learner.portable(folds), folds), seeds):
+        for variant, found, condition in results:
+            findings.add(variant, found, condition)
+    return findings
+
+
+def _repeat(learner: Learner, folds: list[Mask], seed: int) -> list[tuple[str, Unseen, str]]:
+    """Each variant's name, its predictions, and the condition to read them in."""
+    measures = learner.examples.measures
+    masks = {f"{name} masked": withholding(1, at) for at, name in enumerate(measures)}
     if learner.recipe.arousal:
         masks["features masked"] = withholding(2, slice(None))
-    for seed in seeds:
-        found = unseen(learner, folds, partial(learner.tuned, variant=Variant(seed=seed)), masks)
-        findings.add("NapTune", found, AS_RECORDED)
-        for name, tuned in _comparisons(learner, seed):
-            findings.add(name, unseen(learner, folds, tuned, {}), AS_RECORDED)
-        for name in masks:
-            findings.add(name, found, name)
-    return findings
+    found = unseen(learner, folds, partial(learner.tuned, variant=Variant(seed=seed)), masks)
+    results = [("NapTune", found, AS_RECORDED)]
+    for name, tuned in _comparisons(learner, seed):
+        results.append((name, unseen(learner, folds, tuned, {}), AS_RECORDED))
+    return results + [(name, found, name) for name in masks]
 
 
 def _comparisons(learner: Learner, seed: int) -> Iterator[tuple[str, partial[NapTune]]]:

@@ -9,12 +9,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from physio_stream.signals.stage import Floats
+from physio_training import markdown
 from physio_training.evaluation.metrics import auroc, interval_by_person
 from physio_training.mood.proof import by_data_set
 from physio_training.mood.recipes import Recipe
 from physio_training.mood.unseen import Unseen
 
 PLOT = "auroc.png"
+_HEADS = ("variant", "AUROC", "weighted F1", "accuracy")
 _INTRODUCTION = """# NapTune study
 
 Written by `physio-stream study naptune`, in three folds by person. Pre-training leaves the test
@@ -45,17 +47,18 @@ class _Row:
     f1: float
     accuracy: float
 
+    def cells(self) -> list[str]:
+        interval = " ({:.2f} to {:.2f})".format(*self.interval) if self.interval else ""
+        cells = (f"{self.auroc:.3f}{interval}", f"{self.f1:.3f}", f"{self.accuracy:.3f}")
+        return [cell.replace("nan", "") for cell in cells]
+
 
 def write_report(findings: list[Findings], out: Path) -> None:
     tables = {title: rows for each in findings for title, rows in _tables(each)}
     lines = [_INTRODUCTION]
     for title, rows in tables.items():
-        lines += [f"## {title}\n", "| variant | AUROC | weighted F1 | accuracy |", "|---" * 4 + "|"]
-        for name, row in rows.items():
-            interval = " ({:.2f} to {:.2f})".format(*row.interval) if row.interval else ""
-            cells = f"{row.auroc:.3f}{interval} | {row.f1:.3f} | {row.accuracy:.3f}"
-            lines.append(f"| {name} | {cells.replace('nan', '')} |")
-        lines.append("")
+        cells = ([name, *row.cells()] for name, row in rows.items())
+        lines += [f"## {title}\n", *markdown.table(_HEADS, cells), ""]
     lines.append(f"![AUROC of each variant, with its 95% interval]({PLOT})\n")
     (out / "report.md").write_text("\n".join(lines))
     _plot(tables).savefig(out / PLOT, dpi=90)

@@ -15,7 +15,6 @@ from scipy.spatial.distance import pdist
 
 from physio_stream.models.card import Card, SeriesInput
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import Recording
 from physio_training.apnea import recipe as apnea
 from physio_training.datasets import apnea_ecg, wearable_stress
 from physio_training.datasets.session import DataError
@@ -89,7 +88,7 @@ def _problems(job: Job) -> Iterator[_Problem]:
         title = "Apnea from beat times (apnea-ecg)"
         yield _problem(title, windows, labels, taught, unseen, 60, apnea.BACKBONE)
     if sessions := job.library.sessions([wearable_stress.DATA_SET]):
-        sessions = [each for each in sessions if any(s.label == "stress" for s in each.spans)]
+        sessions = [each for each in sessions if each.has_any("stress")]
         windows = engine_windows(sessions, _STRESS_CARD)
         labels = windows.step_labels(stress_labels, _STRESS_STEPS, _STRESS_STEP_S)
         tested = next(folds_by_person(windows.person, labels[:, -1], 3))
@@ -113,9 +112,7 @@ def _problem(
     backbone: dict[str, Any],
 ) -> _Problem:
     rows = (taught | tested) & windows.answered & (labels[:, -1] >= 0)
-    # The problem travels to other processes, which need no way to read the recordings again.
-    unread = [replace(each, read=partial(Recording, [])) for each in windows.sessions]
-    windows = replace(windows, sessions=unread)
+    windows = replace(windows, sessions=[each.without_signals() for each in windows.sessions])
     return _Problem(
         title, windows.take(rows), labels[rows], taught[rows], tested[rows], step_s, backbone
     )

@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn.manifold import TSNE
 
 from physio_stream.signals.stage import Floats
+from physio_training import markdown
 from physio_training.evaluation.metrics import auroc
 from physio_training.labels import Labels
 
@@ -65,10 +66,8 @@ def _section(findings: Findings) -> Iterator[str]:
         f"an AUROC of {max(elapsed, 1 - elapsed):.3f}.\n"
     )
     columns = [_column(runs, variants) for runs in findings.measures.values()]
-    yield f"| variant | {' | '.join(findings.measures)} |"
-    yield "|---" * (len(columns) + 1) + "|"
-    for row in zip([*variants, "ANOVA, without person-specific"], *columns, strict=True):
-        yield f"| {' | '.join(row)} |"
+    rows = zip([*variants, "ANOVA, without person-specific"], *columns, strict=True)
+    yield from markdown.table(["variant", *findings.measures], rows)
 
 
 def _column(runs: dict[str, list[float]], variants: list[str]) -> list[str]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from physio_stream.features.catalog import PAPER_FEATURES
 from physio_stream.signals.stage import Floats
+from physio_training import markdown
 from physio_training.selection.trials import (
     BY_DRIVE,
     EVERYTHING,
@@ -48,10 +49,10 @@ def tables(results: Results) -> Iterator[str]:
     heads = ["Method", "Data", *(f"F1 {level}" for level in LEVELS), "Mean F1 ± SD", "Stability"]
     heads += PAPER_FEATURES
     for split in _SPLITS:
-        yield from (f"### {split}", "", _row(heads), _row(["---"] * len(heads)))
+        rows = []
         for method, share in [*((m, s) for m in METHODS for s in SHARES), (EVERYTHING, 1.0)]:
             f1 = results.f1(split, method, share)
-            yield _row(
+            rows.append(
                 [
                     method,
                     f"{share:.0%}",
@@ -61,11 +62,7 @@ def tables(results: Results) -> Iterator[str]:
                     *(f"{value:.0%}" for value in results.sensor_shares(split, method, share)),
                 ]
             )
-        yield ""
-
-
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+        yield from (f"### {split}", "", *markdown.table(heads, rows), "")
 
 
 def plot_f1(results: Results, title: str, path: Path) -> None:

@@ -52,11 +52,11 @@ def detector_card(hindsight: bool) -> Card:
 
 
 def is_laboratory_night(written: Written) -> bool:
-    return any(span.label in (*STAGES, "apnea", "normal") for span in written.session.spans)
+    return written.session.has_any(*STAGES, "apnea", "normal")
 
 
 def is_study(written: Written) -> bool:
-    return any(span.label in ("stress", "calm", "exercise") for span in written.session.spans)
+    return written.session.has_any("stress", "calm", "exercise")
 
 
 def in_bed(written: Written) -> Labels:

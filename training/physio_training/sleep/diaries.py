@@ -28,7 +28,7 @@ class Written:
 
     @property
     def person(self) -> str:
-        return f"{self.session.data_set}/{self.session.person}"
+        return self.session.person_key
 
     @property
     def ends_s(self) -> Floats:

@@ -1,9 +1,10 @@
 """PiRL's stress network at the paper's size, on 10 s of EDA."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from physio_stream.models.card import Card
 from physio_training.datasets import clas
+from physio_training.datasets.session import DataSet
 from physio_training.job import Job
 from physio_training.labels import stress_labels
 from physio_training.network import Trained
@@ -23,10 +24,8 @@ CARD = Card(
 )
 
 
-def train(job: Job) -> Iterator[Trained]:
+def train(job: Job, data_sets: Sequence[DataSet]) -> Iterator[Trained]:
     """On CLAS, as in the paper; without it, on the other stress sets."""
-    from physio_training.stress.training import DATA_SETS  # which imports this module
-
-    sessions = job.library.sessions([clas.DATA_SET]) or job.library.sessions(DATA_SETS)
-    sessions += [each for each in job.own if any(span.label == "stress" for span in each.spans)]
-    return train_paper(job, CARD, sessions, [clas.DATA_SET, *DATA_SETS], stress_labels)
+    sessions = job.library.sessions([clas.DATA_SET]) or job.library.sessions(data_sets)
+    sessions += [each for each in job.own if each.has_any("stress", "calm")]
+    return train_paper(job, CARD, sessions, data_sets, stress_labels)

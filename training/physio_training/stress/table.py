@@ -8,11 +8,11 @@ import numpy as np
 from physio_stream.features.rhythm import LEAST_COVERAGE
 from physio_stream.models.card import Card, FeatureInput, SeriesInput, Signal
 from physio_stream.signals.stage import Floats, Samples
-from physio_training.datasets.session import DataError, Session
+from physio_training.datasets.session import Session
 from physio_training.labels import Labels, stress_labels
 from physio_training.stress.network import WINDOW_S, feature_input, series_input
 from physio_training.stress.terms import CANDIDATES
-from physio_training.windows import Mask, Windows, engine_windows
+from physio_training.windows import Mask, NoWindowsError, Windows, engine_windows
 
 SIGNALS: tuple[Signal, ...] = ("beats", "eda")
 _WARM_UP_S = 90
@@ -91,8 +91,6 @@ def new_table(sessions: Sequence[Session]) -> Table | None:
 def _labelled_windows(sessions: Sequence[Session], card: Card) -> Windows | None:
     try:
         windows = engine_windows(sessions, card)
-    except DataError as error:
-        if error.__cause__:  # a faulty file, and not merely a signal that no session has
-            raise
+    except NoWindowsError:
         return None
     return windows.take(windows.labels(stress_labels) >= 0)

@@ -50,7 +50,7 @@ _log = logging.getLogger(__name__)
 
 def train(job: Job) -> Iterator[Trained]:
     if job.preset == "paper":
-        yield from paper.train(job)
+        yield from paper.train(job, DATA_SETS)
         return
     check_solver(job.solver)
     # First, as it is quick: a solver that cannot be reached should not take minutes to say so.
@@ -58,7 +58,7 @@ def train(job: Job) -> Iterator[Trained]:
     sessions = [
         session
         for session in (*job.library.sessions(DATA_SETS), *job.own)
-        if any(span.label in ("stress", "calm") for span in session.spans)
+        if session.has_any("stress", "calm")
     ]
     if table := new_table(sessions):
         yield from _train_on(table, job)
