@@ -31,7 +31,7 @@ from physio_stream.sources.zeromq import Input
 
 _IDLE_WAIT_MS = 100
 _EXPIRE_EVERY_S = 0.5
-_SLICE_S = 0.1
+_SLICE_S = 0.02
 _FAREWELL_S = 0.2
 _DRAIN_S = 0.5
 _DAY_S = 86_400.0

@@ -26,7 +26,7 @@ class Log:
 
     def _make_room(self, wanted: int, keep_from_s: float) -> int:
         kept = self.rows[self.rows[:, AT].searchsorted(keep_from_s) :]
-        self._buffer = np.empty(((len(kept) + wanted) * 3 // 2 + 128, kept.shape[1]))
+        self._buffer = np.empty(((len(kept) + wanted) * 9 // 8 + 64, kept.shape[1]))
         self._buffer[: len(kept)] = kept
         return len(kept)
 

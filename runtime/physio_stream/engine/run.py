@@ -46,7 +46,7 @@ class Run:
         self.sensors = Sensors()
         self.beat_feed: BeatFeed | None = None
         self.late_s = -math.inf  # samples before this are too late
-        self._outlet, self._history_s = outlet, setup.history_s
+        self._outlet = outlet
         self._schedules: list[Schedule] = [
             (MoodSchedule if task.kind == "mood" else ModelSchedule)(
                 task, self.sensors, outlet, profile, setup.batches
@@ -127,7 +127,7 @@ class Run:
         self.late_s = min(self.due_s, self._outlet.latest_s - SKEW_S)
         quiet = True
         for stream in self.sensors.streams.values():
-            stream.keep_from_s = tick_s - self._history_s
+            stream.closed_s = tick_s
             stream.advance()
             quiet = quiet and not stream.present_s(tick_s - _QUIET_S, tick_s)
             if stream.signal == "ppg" and tick_s % 60 == 10:

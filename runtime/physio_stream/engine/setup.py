@@ -26,7 +26,8 @@ class Setup:
         self.memory: Memory | None = None
         self.tasks = []
         self.products: set[Product] = set()
-        self.history_s = VARIABILITY_WINDOW_S
+        shortest_s = VARIABILITY_WINDOW_S
+        read_s: list[tuple[Product, int]] = []
         if self.kinds & {"heart", "beat"}:
             self.products |= _HEART_PRODUCTS
         if "spo2" in self.kinds:
@@ -37,15 +38,19 @@ class Setup:
                 self.tasks.append(Task(kind, period_s, kind in BY_NIGHT, plans))
                 self.products.update(["motion"], *(plan.products for plan in plans))
                 delay_s = max(plan.card.lookahead_s for plan in plans)
-                self.history_s = max(self.history_s, *(p.history_s + delay_s for p in plans))
+                shortest_s = max(shortest_s, *(p.card.window_s + delay_s for p in plans))
+                read_s += [(each, p.history_s + delay_s) for p in plans for each in p.products]
         # None when nothing depends on the night, and then no diary is kept.
         self.night_models: NightModels | None = None
         night_models = NightModels(models)
         if self.kinds & {"sleep", *SCORES_NIGHTS} or (self.tasks and night_models.live_detector):
             self.night_models = night_models
             self.products.update(["beats", "rates", "motion"])
-            self.history_s = max(self.history_s, EPOCH_S + DELAY_S)
-        self.history_s += _SPARE_HISTORY_S
+            shortest_s = max(shortest_s, EPOCH_S + DELAY_S)
+        # How far back each product's log must reach.
+        self.history_s = dict.fromkeys(self.products, shortest_s + _SPARE_HISTORY_S)
+        for product, span_s in read_s:
+            self.history_s[product] = max(self.history_s[product], span_s + _SPARE_HISTORY_S)
 
 
 def _reachable(plans: Iterable[Plan]) -> tuple[Plan, ...]:

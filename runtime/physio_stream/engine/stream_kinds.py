@@ -1,7 +1,7 @@
 """Streams that are not evenly spaced samples, and the choice of stream for a packet."""
 
 import math
-from collections.abc import Container
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -18,8 +18,10 @@ class IntervalStream(Stream):
 
     _LEAST_MS = 10.0
 
-    def __init__(self, packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> None:
-        super().__init__(packet, outlet, wanted)
+    def __init__(
+        self, packet: wire.Packet, outlet: Outlet, history_s: Mapping[Product, int]
+    ) -> None:
+        super().__init__(packet, outlet, history_s)
         self._tick_s = 1e-3
 
     def measure(self, data: bytes) -> tuple[float, float]:
@@ -104,7 +106,7 @@ class ReadingStream(Stream):
             self._run_stage(np.frombuffer(data, np.float32))
 
 
-def open_stream(packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> Stream:
+def open_stream(packet: wire.Packet, outlet: Outlet, history_s: Mapping[Product, int]) -> Stream:
     if packet.signal == "rr":
-        return IntervalStream(packet, outlet, wanted)
-    return (ReadingStream if packet.rate is None else Stream)(packet, outlet, wanted)
+        return IntervalStream(packet, outlet, history_s)
+    return (ReadingStream if packet.rate is None else Stream)(packet, outlet, history_s)

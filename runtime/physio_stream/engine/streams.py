@@ -5,7 +5,7 @@ this changes no result, and one call then serves many packets.
 """
 
 import math
-from collections.abc import Container
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -24,19 +24,23 @@ class Stream:
     """Evenly spaced samples. Times are seconds since the run's origin.
 
     `passed_s` is how far the stream has come, and `fault` a reason why its samples are not used.
+    Each wanted product is kept for its `history_s` before `closed_s`, where the last window ended.
     """
 
-    def __init__(self, packet: wire.Packet, outlet: Outlet, wanted: Container[Product]) -> None:
+    def __init__(
+        self, packet: wire.Packet, outlet: Outlet, history_s: Mapping[Product, int]
+    ) -> None:
         self.signal, self.device = packet.signal or "", packet.device
         self.rate_hz, self.unit = packet.rate, packet.unit
         self.scale = wire.check_signal(self.signal, packet.rate, packet.unit)
         self.first_s = math.inf
-        self.passed_s = self.keep_from_s = -math.inf
+        self.passed_s = self.closed_s = -math.inf
         self.fault: str | None = None
         self.sensor_fault: str | None = None
-        stages = new_stages(self.signal, packet.rate or 1.0, wanted)
+        stages = new_stages(self.signal, packet.rate or 1.0, history_s)
         self.logs = {product: log for product, (_, log) in stages.items()}
-        self._stages = list(stages.values())
+        self._stages = [(*pair, history_s[product]) for product, pair in stages.items()]
+        self._longest_s = max(history_s.values(), default=0)
         self.last_data = b""
         self._outlet = outlet
         self._tick_s = 1 / (packet.rate or 1.0)
@@ -199,8 +203,8 @@ class Stream:
             with np.errstate(over="ignore"):
                 samples = samples * np.float32(self.scale)
             samples.flags.writeable = False  # or numba compiles each stage a second time
-        for stage, log in self._stages:
-            log.append(stage.process(samples), self._map, self.keep_from_s)
+        for stage, log, history_s in self._stages:
+            log.append(stage.process(samples), self._map, self.closed_s - history_s)
 
     def _note_missing(self, samples: Samples) -> None:
         missing = np.flatnonzero(~np.isfinite(samples)) // self._channels
@@ -215,4 +219,4 @@ class Stream:
             self._outlet.gap(self.signal, from_s, to_s)
 
     def _add_gap(self, from_s: float, to_s: float) -> None:
-        self._gaps.add(from_s, to_s, self.keep_from_s)
+        self._gaps.add(from_s, to_s, self.closed_s - self._longest_s)

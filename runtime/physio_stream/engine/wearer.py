@@ -308,7 +308,7 @@ class Wearer:
         elif len(self._streams) >= MAX_STREAMS:
             raise PacketError("too_large", f"a wearer has at most {MAX_STREAMS} signals")
         wire.check_device(packet.device)
-        stream = open_stream(packet, self.outlet, self._setup.products)
+        stream = open_stream(packet, self.outlet, self._setup.history_s)
         stream.sensor_fault = self._devices.fault(packet.device)
         return stream
 

@@ -31,8 +31,11 @@ class Baseline:
 
     def packed(self) -> list[bytes]:
         """For each feature, pairs of a value and its weight, as little-endian float64."""
-        pairs = np.ascontiguousarray(self.centres[:, :, :_CENTRES].transpose(0, 2, 1), "<f8")
-        return [each.tobytes() for each in pairs]
+        pairs = np.empty((len(self.centres), _CENTRES, 2), "<f8")
+        pairs[:, :, _VALUE] = self.centres[:, _VALUE, :_CENTRES]
+        pairs[:, :, _WEIGHT] = self.centres[:, _WEIGHT, :_CENTRES]
+        packed: list[bytes] = pairs.reshape(-1).view(f"V{pairs[0].nbytes}").tolist()
+        return packed
 
     def restore(self, feature: int, centres: bytes, windows: int) -> None:
         for value, weight in np.frombuffer(centres, "<f8").reshape(-1, 2).tolist():

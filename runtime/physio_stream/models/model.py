@@ -82,6 +82,7 @@ def _open_session(content: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan for every shape it has ever seen
+    options.enable_cpu_mem_arena = False  # each model would keep the most that it ever used
     options.log_severity_level = 3
     providers: list[Any] = [_CPU]
     if _CUDA in onnxruntime.get_available_providers():

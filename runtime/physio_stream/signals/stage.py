@@ -9,16 +9,14 @@ A stage turns samples into rows of float64. It counts in samples and knows no cl
 - Any chunking of the same samples gives the same rows, bit for bit. Work per sample is bounded.
 """
 
-import functools
-import hashlib
-import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from physio_stream.signals.kernel_cache import keep_on_disk
 
 Samples: TypeAlias = NDArray[np.float32]
 Floats: TypeAlias = NDArray[np.float64]
@@ -46,30 +44,9 @@ def kernel(function: _Function) -> _Function:
 
     From other files, a kernel may use only the kernels and constants of signals/ and features/.
     """
-    # numba renews a kernel when its own file changes, but not when another that it draws on does.
-    # It files each under this name.
-    function.__qualname__ += f"_{_shared_sources_digest()}"
-    try:
-        compiled = numba.njit(cache=True, error_model="numpy")(function)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        _warn_of_no_cache()
-        compiled = numba.njit(error_model="numpy")(function)
+    compiled = numba.njit(error_model="numpy")(function)
+    keep_on_disk(compiled)
     return cast(_Function, compiled)
-
-
-@functools.cache
-def _shared_sources_digest() -> str:
-    package = Path(__file__).parents[1]
-    paths = sorted([*package.glob("signals/*.py"), *package.glob("features/*.py")])
-    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:12]
-
-
-@functools.cache
-def _warn_of_no_cache() -> None:
-    logging.getLogger(__name__).warning(
-        "compiled code cannot be kept, so each start is slow; "
-        "set NUMBA_CACHE_DIR to a folder that this user can write"
-    )
 
 
 @kernel

@@ -41,9 +41,14 @@ COMMIT;
 """
 # How each table's rows are written, and their columns. A stored page is never overwritten.
 _INSERTS = (
-    ("INSERT INTO estimates", 4),
-    ("INSERT OR IGNORE INTO pages", 3),
-    ("INSERT OR REPLACE INTO profiles", 3),
+    ("INSERT INTO estimates VALUES {}", 4),
+    ("INSERT OR IGNORE INTO pages VALUES {}", 3),
+    # An update writes only the disk pages that differ, where a replacement writes them all.
+    (
+        "INSERT INTO profiles VALUES {} ON CONFLICT (wearer) DO UPDATE "
+        "SET night_is_open = excluded.night_is_open, profile = excluded.profile",
+        3,
+    ),
 )
 # Many rows to a statement: the writer must win Python's lock back from the hub after each one.
 _ROWS_PER_STATEMENT = (2048, 256, 16, 1)
@@ -246,6 +251,6 @@ class Store(StoreReader):
         for rows in _ROWS_PER_STATEMENT:
             size = rows * columns
             while len(cells) - done >= size:
-                statement = f"{insert} VALUES {','.join([row] * rows)}"
+                statement = insert.format(",".join([row] * rows))
                 self._database.execute(statement, cells[done : done + size])
                 done += size

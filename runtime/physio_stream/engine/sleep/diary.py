@@ -23,7 +23,7 @@ class Diary:
     def __init__(self, first: int, written: Iterable[tuple[int, Page]] = ()) -> None:
         self.first = self.stop = first
         self._table: Page = np.empty((0, len(SUMMARIES)), np.int16)
-        self._pages, self._ends = bytearray(), array("q", [0])
+        self._pages, self._ends = bytearray(), array("I", [0])
         self._waves = slow_waves.new_state()
         for epoch, page in written:
             self.write(epoch, page)

@@ -1,0 +1,23 @@
+"""Each log is kept only as far back as something reads it."""
+
+import msgspec
+
+from physio_stream.analysis import estimates
+from physio_stream.engine import Engine
+from physio_stream.sources import simulator
+from physio_stream.sources.files import Recording
+
+
+def test_forgetting_changes_no_estimate_and_keeps_a_wristbands_logs_short():
+    seconds = 1500
+    breathing = simulator.chest_strap(seconds).tracks[1]
+    recording = Recording([*simulator.wristband(seconds).tracks, breathing])
+    usual, unforgetting = Engine("day"), Engine("day")
+    history_s = usual._setup.history_s
+    assert max(history_s[product] for product in ("eda", "motion", "pulse_wave")) <= 300
+    unforgetting._setup.history_s = dict.fromkeys(history_s, seconds)
+    found = [
+        [msgspec.structs.replace(each, run="") for each in estimates(recording, engine, "ana")]
+        for engine in (usual, unforgetting)
+    ]
+    assert found[0] == found[1]
