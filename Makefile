@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The release that the shipped models were trained with.
 TORCH := torch==2.13.0
 
-.PHONY: install install-gpu demo test lint soak fuzz train export ship bench bench-accuracy
+.PHONY: install install-gpu demo test lint soak fuzz train export ship bench bench-accuracy check-release
 .NOTPARALLEL:
 
 install: .venv/.hub
@@ -70,3 +70,11 @@ bench-accuracy: .venv/.dev
 	$(BIN)/python -m benchmarks.ecg_beats
 	$(BIN)/python -m benchmarks.ppg_beats
 	$(BIN)/python -m benchmarks.breathing
+	$(BIN)/python -m benchmarks.variability
+	$(BIN)/python -m benchmarks.apnea
+	$(BIN)/python -m benchmarks.stress
+	$(BIN)/python -m benchmarks.mood
+	$(BIN)/python -m benchmarks.mood_checkins
+
+check-release: | $(BIN)/python
+	$(BIN)/python deploy/check_release.py

@@ -38,6 +38,10 @@ class Contender:
     def memory_mb(self):
         return self.process.memory_info().rss / 1e6
 
+    def written_mb(self):
+        """To disk; macOS does not say."""
+        return self.process.io_counters().write_bytes / 1e6 if psutil.LINUX else float("nan")
+
     def send(self, frames):
         send = super(zmq.Socket, self.sender).send  # the compiled method, to outrun any contender
         for frame in frames:

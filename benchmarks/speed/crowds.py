@@ -16,7 +16,7 @@ from physio_stream.sources.playback import packets
 START_S = 1_798_848_000.0
 ECG_HZ = 130
 ECG_PACKET_S = 73 / ECG_HZ  # as a Polar H10 sends it
-LENGTH_S = 1500
+LENGTH_S = 1260
 _ECG_VARIANTS = 144
 _OTHER_VARIANTS = 20
 
@@ -85,18 +85,17 @@ def interval_straps():
     return Crowd([Recording([track]) for track in cut], 1.0)
 
 
+def wristband(index, seconds):
+    """One of Stress-Predict's Empatica E4s: pulse at 64 Hz, motion at 32 Hz and skin at 4 Hz."""
+    folder = sorted(data_set("stress-predict").glob("Raw_data/S*"))[index]
+    tracks = []
+    for track in read_recording(folder, Hints()).tracks:
+        if track.signal in ("ppg", "acc", "eda"):
+            shape = (round(seconds * track.rate_hz), *track.values.shape[1:])
+            tracks.append(Track(track.signal, np.resize(track.values, shape), track.rate_hz))
+    return Recording(tracks)
+
+
 @cache
 def wristbands():
-    """Stress-Predict's Empatica E4s: pulse at 64 Hz, motion at 32 Hz and skin at 4 Hz."""
-    folders = sorted(data_set("stress-predict").glob("Raw_data/S*"))[:_OTHER_VARIANTS]
-    recordings = [
-        Recording(
-            [
-                replace(track, values=track.values[: round(LENGTH_S * track.rate_hz)], offset_s=0)
-                for track in read_recording(folder, Hints()).tracks
-                if track.signal in ("ppg", "acc", "eda")
-            ]
-        )
-        for folder in folders
-    ]
-    return Crowd(recordings, 1.0)
+    return Crowd([wristband(index, LENGTH_S) for index in range(_OTHER_VARIANTS)], 1.0)

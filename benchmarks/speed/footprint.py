@@ -21,7 +21,6 @@ from physio_stream.sources.files import Recording, Track
 from physio_stream.sources.playback import packets
 
 _PACED_S = 10
-_HOURS = 8
 
 
 def help_s():
@@ -45,22 +44,24 @@ def one_wearer(contender, from_s):
     return (contender.cpu_s() - before_s) / (time.monotonic() - started_s)
 
 
-def wearer_kb(modes):
-    """What an engine holds for one ECG wearer at the end of eight hours in each mode in turn.
+def wearer_kb(recording, spells):
+    """What an engine holds for one wearer after each spell, which is a mode and its seconds.
 
     Python's allocator counts it, since one wearer is lost in the noise of a process's size.
     """
-    recording = Recording([Track("ecg", crowds.long_ecg(_HOURS), crowds.ECG_HZ)])
     with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
-        engine, held = Engine(), []
+        engine, held, until_s = Engine(), [], 0
         engine.use_memory(store)
         tracemalloc.start()
-        for number, mode in enumerate(modes):
+        cut = packets(recording, "w", crowds.START_S, 5)
+        for mode, seconds in spells:
             engine.feed(wire.Packet("w", event="mode", value=mode))
-            for _, packet in packets(recording, "w", crowds.START_S + number * _HOURS * 3600, 5):
-                if packet.event is None:
-                    engine.feed(packet)
-                    engine.collect()
+            until_s += seconds
+            for complete_s, packet in cut:
+                engine.feed(packet)
+                engine.collect()
+                if complete_s >= until_s:
+                    break
             store.add([], [])
             store.flush()
             held.append(_traced_kb())
@@ -89,6 +90,13 @@ def table():
         yield "one wearer, memory", f"{contender.memory_mb():.0f} MB", f"{other_mb:.0f} MB"
         urllib.request.urlopen(f"http://{contender.http_address}/").close()
         yield "the same, once the page is opened", f"{contender.memory_mb():.0f} MB", ""
-    day_kb, night_kb = wearer_kb(["day", "night"])
-    yield "each further wearer, after 8 hours of day", f"{day_kb:.0f} KB", ""
-    yield "each further wearer, after 8 more of night", f"{night_kb:.0f} KB", ""
+    ecg = Recording([Track("ecg", crowds.long_ecg(13), crowds.ECG_HZ)])
+    spells = {
+        "after 4 hours of day": ("day", 4 * 3600),
+        "as 8 hours of night end": ("night", 8 * 3600),
+        "10 minutes after that night": ("day", 600),
+    }
+    for when, size_kb in zip(spells, wearer_kb(ecg, spells.values()), strict=True):
+        yield f"each further ECG wearer, {when}", f"{size_kb:.0f} KB", ""
+    (size_kb,) = wearer_kb(crowds.wristband(0, 5 * 3600), [("day", 4 * 3600)])
+    yield "each further wristband, after 4 hours of day", f"{size_kb:.0f} KB", ""

@@ -5,8 +5,10 @@ the tick at which every kind, and the night detector, fall due together.
 """
 
 import gc
+import sqlite3
 import time
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -16,9 +18,10 @@ from benchmarks.speed import crowds
 from benchmarks.speed.contenders import PEER_LEAD_IN_S, answered, hub, peer
 from benchmarks.speed.throughput import PEER
 from physio_stream.engine.schedule import LOOKAHEAD_S
+from physio_stream.sinks.store import FILE_NAME
 
-_HUB_SPAN_S = (544, 604)
-_PEER_SPAN_S = (PEER_LEAD_IN_S, PEER_LEAD_IN_S + 15)
+_HUB_SPAN_S = (244, 304)
+_PEER_SPAN_S = (PEER_LEAD_IN_S, PEER_LEAD_IN_S + 10)
 _DAY_S = 86_400
 
 
@@ -67,7 +70,7 @@ def measure(contender, wearers, span_s, closes_after_s):
     contender.send(crowd.frames(wearers, 0, span_s[0]))
     timed_frames = list(crowd.timed_frames(wearers, *span_s))
     contender.finish()
-    before_s = contender.cpu_s()
+    before_s, before_mb = contender.cpu_s(), contender.written_mb()
     sent, arrived = pace(contender, timed_frames)
     share = (contender.cpu_s() - before_s) / (span_s[1] - span_s[0])
     delays = np.percentile(delays_ms(sent, arrived, closes_after_s), [50, 99, 100])
@@ -76,22 +79,32 @@ def measure(contender, wearers, span_s, closes_after_s):
         f"{len(arrived):,}",
         f"{share:.1%}",
         f"{contender.memory_mb():.0f} (+{contender.memory_mb() - idle_mb:.0f})",
+        f"{(contender.written_mb() - before_mb) / (span_s[1] - span_s[0]):.2f}",
         answered(message for _, message in arrived),
     )
+
+
+def messages_mb(folder):
+    """The store's size, less the profiles, which do not grow."""
+    with closing(sqlite3.connect(folder / FILE_NAME)) as store:
+        (size,) = store.execute(
+            "SELECT page_count * page_size - (SELECT sum(length(profile)) FROM profiles) "
+            "FROM pragma_page_count, pragma_page_size"
+        ).fetchone()
+    return size / 1e6
 
 
 def table(sizes):
     yield (
         *("wearers", "contender", "median, ms", "99%, ms", "most, ms", "messages"),
-        *("of a core", "MB (over idle)", "answered", "disk, MB a wearer-day"),
+        *("of a core", "MB (over idle)", "written, MB/s", "answered", "stored, MB a wearer-day"),
     )
     for wearers in sizes:
         with hub() as contender:
             contender.send(crowds.bedtimes(wearers))
             cells = measure(contender, wearers, _HUB_SPAN_S, LOOKAHEAD_S)
-            stored_mb = (Path(contender.folder) / "estimates.sqlite").stat().st_size / 1e6
-        daily = f"{stored_mb / wearers * _DAY_S / _HUB_SPAN_S[1]:.1f}" if wearers >= 1000 else ""
-        yield f"{wearers:,}", "`serve`", *cells, daily
+            daily_mb = messages_mb(Path(contender.folder)) / wearers * _DAY_S / _HUB_SPAN_S[1]
+        yield f"{wearers:,}", "`serve`", *cells, f"{daily_mb:.1f}"
         with peer("peer_loop", "sleepecg") as contender:
             cells = measure(contender, wearers, _PEER_SPAN_S, crowds.ECG_PACKET_S)
         yield f"{wearers:,}", PEER, *cells, ""
