@@ -41,6 +41,7 @@ PROGRAM = textwrap.dedent("""
 """)
 
 
+@pytest.mark.soak
 def test_two_ranks_under_torchrun_learn_what_one_does(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("no network namespace with `ip` can be made, and torchrun listens everywhere")
@@ -58,6 +59,7 @@ def test_two_ranks_under_torchrun_learn_what_one_does(tmp_path):
     assert np.abs(first - alone).mean() < 0.01 * np.abs(alone).mean()
 
 
+@pytest.mark.soak
 def test_seeds_give_the_same_results_in_turn_and_side_by_side(tmp_path):
     job = pipeline.new_job(tmp_path, tmp_path, device="cpu", download=False)
     for jobs in (1, 2):

@@ -82,6 +82,11 @@ def test_a_loss_that_is_not_a_number_stops_training():
         fit(Mean(), [torch.full((4,), torch.nan)], Schedule(2, 4), Machine(), "mean")
 
 
+def test_no_rows_get_one_message():
+    with pytest.raises(PhysioError, match="mean: no labelled window"):
+        fit(Mean(), [torch.ones(0)], Schedule(2, 4), Machine(), "mean")
+
+
 def test_the_paper_schedule_is_100_epochs_and_decays_by_a_tenth_every_five(tmp_path):
     schedule = paper_recipe("ecg", 2560, Job(None, Machine(), tmp_path)).phase_two
     assert (schedule.steps, schedule.batch) == (1000, 256)

@@ -133,7 +133,9 @@ def waveforms(person):
     return Session("own", person, person, lambda: recording, tuple(spans))
 
 
-@pytest.mark.parametrize(("task", "mode"), [("apnea", "night"), ("stress", "day")])
+@pytest.mark.parametrize(
+    ("task", "mode"), [pytest.param("apnea", "night", marks=pytest.mark.soak), ("stress", "day")]
+)
 def test_the_paper_presets_train_export_and_outrank_the_shipped_models(tmp_path, task, mode):
     job = pipeline.new_job(
         tmp_path, tmp_path, device="cpu", preset="paper", download=False, effort=0.01

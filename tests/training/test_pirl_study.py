@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from physio_training import pipeline
 from physio_training.datasets import apnea_ecg, wearable_stress
 from physio_training.datasets.session import Session
@@ -18,8 +20,9 @@ class SimulatedNights:
         ]
 
 
-def test_the_study_reports_every_variant_with_its_tests_and_a_plot(tmp_path):
-    job = pipeline.new_job(tmp_path, tmp_path, device="cpu", download=False, effort=0.01, jobs=2)
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.soak)])
+def test_the_study_reports_every_variant_with_its_tests_and_a_plot(tmp_path, jobs):
+    job = pipeline.new_job(tmp_path, tmp_path, device="cpu", download=False, effort=0.01, jobs=jobs)
     study.run(replace(job, library=SimulatedNights()), tmp_path, repeats=2)
     report = (tmp_path / "report.md").read_text()
     rows = [line.split(" | ") for line in report.splitlines() if line.startswith("| ")]

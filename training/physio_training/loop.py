@@ -144,6 +144,8 @@ def fit(
     Batches go through the rows in shuffled epochs, or are drawn by `chances`. Given the same code,
     data, weights and schedule, a run goes on from its checkpoint, and a finished one is not redone.
     """
+    if not len(data[0]):
+        raise PhysioError(f"{what}: no labelled window with a usable signal is left to learn from")
     checkpoint = None
     if machine.checkpoints is not None:
         key = _fingerprint(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from physio_stream.models.card import Card
 from physio_training.datasets.credits import credits_for
-from physio_training.datasets.session import DataSet, Session
+from physio_training.datasets.session import DataError, DataSet, Session
 from physio_training.evaluation.folds import folds_by_person
 from physio_training.evaluation.metrics import METRICS, scores
 from physio_training.job import Job
@@ -53,6 +53,8 @@ def train_paper(
     if not test.any():
         test, split = next(folds_by_person(windows.person, labels, _TEST_ONE_IN)), "unseen people"
     rows = ~test & windows.answered
+    if len(np.unique(labels[rows])) < 2:
+        raise DataError(f"{card.name} needs usable windows of both {' and '.join(card.labels)}")
     taught, tested = windows.take(rows), windows.take(test)
     examples = Examples(taught.inputs, labels[rows, None], taught.person)
     network = train_pirl(paper_recipe(signal, len(taught), job), examples, job.machine, card.name)
