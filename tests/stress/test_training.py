@@ -79,9 +79,10 @@ def test_the_scored_probabilities_are_those_of_the_engine(table, job):
         said.append(learner.predict(network, test))
     found = estimates(table.windows.sessions[0].read(), Engine("day", ["stress"], models), "ana")
     by_end = {each.end: each for each in found if each.kind == "stress"}
-    live = [by_end[end_s] for end_s in table.windows.end_s[test]]
+    first, *live = (by_end[end_s] for end_s in table.windows.end_s[test])
+    assert first.reason == "warming_up"  # skin could answer, but a run waits for its best model
     assert {each.model for each in live} == {"beats-eda", "eda"}
-    expected = first_answer(said)[test]
+    expected = first_answer(said)[test][1:]
     assert [each.values["probability"] for each in live] == pytest.approx(expected, abs=1e-5)
 
 

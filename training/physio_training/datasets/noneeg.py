@@ -9,6 +9,7 @@ import wfdb
 
 from physio_stream.models.card import DataCredit
 from physio_stream.sources.files import Hints, read_recording
+from physio_stream.sources.files.physionet import read_annotations
 from physio_training.datasets.session import ODC_BY, PHYSIONET, DataSet, Download, Session, Span
 
 _STAGES = {
@@ -27,7 +28,7 @@ def load(root: Path) -> Iterator[Session]:
     for notes in sorted(root.glob("Subject*_AccTempEDA.atr")):
         record = str(notes.absolute().with_suffix(""))
         header = wfdb.rdheader(record)
-        edges = [*wfdb.rdann(record, "atr").sample.tolist(), header.sig_len]
+        edges = [*read_annotations(notes).sample.tolist(), header.sig_len]
         spans = tuple(
             Span(first / header.fs, stop / header.fs, label, stage)
             for (stage, label), (first, stop) in zip(_STAGES.items(), pairwise(edges), strict=True)
