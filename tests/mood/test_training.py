@@ -35,16 +35,19 @@ def first_mood(recording, models):
     return of(list(estimates(recording, engine, "ana")), "mood")[0]
 
 
-def test_ecsmp_yields_seven_mood_models_that_the_hub_prefers(data, tmp_path):
+@pytest.mark.parametrize("count", [1, pytest.param(4, marks=pytest.mark.soak)])
+def test_ecsmp_yields_seven_mood_models_that_the_hub_prefers(data, tmp_path, monkeypatch, count):
+    monkeypatch.setattr(training, "ecsmp_recipes", lambda size: recipes.ecsmp_recipes(size)[:count])
     pipeline.train(new_job(data, tmp_path / "runs"), ["mood"])
     list(export_all(tmp_path / "runs", tmp_path / "models"))
     strap, band = simulator.chest_strap(310), simulator.wristband(310)
-    for name, recording in {
+    recordings = {
         "ecg": strap,
         "ppg": band,
         "beats": simulator.sleeper(310),
         "eda": Recording([track for track in band.tracks if track.signal == "eda"]),
-    }.items():
+    }
+    for name, recording in list(recordings.items())[:count]:
         mood = first_mood(recording, tmp_path / "models")
         assert mood.model.startswith(f"mood-ecsmp-{name}@")
         # Six people prove nothing.

@@ -11,6 +11,7 @@ from physio_export import checks
 from physio_export.onnx_files import export
 from physio_stream import analyze
 from physio_stream.analysis import estimates
+from physio_stream.cli.training import export as export_command
 from physio_stream.engine import Engine
 from physio_stream.errors import ModelError
 from physio_stream.models.model import SHIPPED, OnnxModel
@@ -52,7 +53,7 @@ def test_own_recordings_train_export_and_run_in_the_hub(tmp_path):
     options = ("--task", "apnea", "--effort", 0.03, "--no-download", "--data", tmp_path / "none")
     trained = run_command("train", "--table", tmp_path / "nights.csv", "--runs", runs, *options)
     assert trained.returncode == 0, trained.stderr
-    assert run_command("export", "--runs", runs, "--out", models).returncode == 0
+    export_command(runs, models)
 
     card = json.loads(run_command("models", "--json", "--models", models).stdout.splitlines()[0])
     assert [credit["name"] for credit in card["data"]] == ["own"]
