@@ -140,7 +140,7 @@ def check_commands(install: Install, name: str) -> None:
         install.run("physio-stream", "replay", *ECG, "--speed", "0", "--to", address)
         check(publishes_stress(said), f"{name}: serve")
         files = (PACKAGE / "sinks" / "web" / "static").iterdir()
-        paths = ["", *(f"static/{file.name}" for file in files)]
+        paths = ["", "shared.css", *(f"static/{f.name}" for f in files if f.suffix != ".html")]
         check(all(fetch(said, path) for path in paths), f"{name}: the page and its files")
     with install.hub("demo") as said:
         check(publishes_stress(said), f"{name}: demo")

@@ -76,6 +76,7 @@ def peer_s(hours):
 
     ecg = long_ecg(hours)
     with warnings.catch_warnings(action="ignore"):
+        neurokit2.ecg_process(ecg[: 30 * ECG_HZ], sampling_rate=ECG_HZ)  # its lazy imports
         started_s = time.monotonic()
         neurokit2.ecg_process(ecg, sampling_rate=ECG_HZ)
     return time.monotonic() - started_s

@@ -14,6 +14,7 @@ PEER = "SleepECG loop"
 CYCLE_S = 300  # of mood and of the night detector, the hub's slowest schedules
 _PEER_WEARER_S = 30_000
 _POSTS = 5_000
+_MOST_FOR_NEUROKIT = 200  # beyond this, filling its windows takes too long
 
 
 class Trial(NamedTuple):
@@ -49,15 +50,23 @@ def entries(wearers):
         Trial("`serve`, HTTP, 100 JSON packets a request", CYCLE_S, as_json=True, per_post=100),
         Trial("`serve`, HTTP, one JSON packet a request", posts_s, as_json=True, per_post=1),
     ]
-    return [
+    found = [
         Entry(partial(peer, "peer_loop", "sleepecg"), ecg, loop, False),
         Entry(hub, ecg, served),
         Entry(partial(hub, "--only", "heart"), ecg, [Trial("`serve --only heart`", CYCLE_S)]),
         Entry(hub, crowds.interval_straps, [Trial("`serve`, intervals only", CYCLE_S)]),
         Entry(hub, crowds.wristbands, [Trial("`serve`, wristbands", CYCLE_S)]),
-        Entry(partial(peer, "peer_graph", "sleepecg"), ecg, [Trial("ezmsg", slow_s)], False),
-        Entry(partial(peer, "peer_loop", "neurokit2"), ecg, [Trial("NeuroKit2", slow_s)], False),
+        Entry(
+            partial(peer, "peer_graph", "sleepecg"),
+            ecg,
+            [Trial("SleepECG in ezmsg", slow_s)],
+            False,
+        ),
     ]
+    if wearers <= _MOST_FOR_NEUROKIT:
+        start = partial(peer, "peer_loop", "neurokit2")
+        found.append(Entry(start, ecg, [Trial("NeuroKit2 loop", slow_s)], False))
+    return found
 
 
 def measure(entry, wearers):

@@ -192,6 +192,8 @@ class Store(StoreReader):
         # With these, a commit returns once it would survive a power cut.
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
             self._database.execute(f"PRAGMA {pragma}")
+        # Otherwise each statement of many rows first copies the pages that it changes to a file.
+        self._database.execute("PRAGMA temp_store = MEMORY")
         self._database.execute(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
 
     def _keep_writing(self) -> None:
