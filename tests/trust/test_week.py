@@ -1,8 +1,10 @@
 """Days of wearers and faults, through a whole hub whose wall clock is simulated."""
 
+import gc
 import random
 import sqlite3
 import time
+import weakref
 from collections import Counter
 from contextlib import closing
 from types import SimpleNamespace
@@ -57,6 +59,22 @@ def faults(step):
     yield {"wearer": f"stranger-{step}", "signal": "ecg", "values": [1.0]}
     yield {"wearer": f"guest-{step}", "signal": "hr", "values": [70.0]}
     yield {"values": "no wearer"}
+
+
+@pytest.mark.parametrize("fault", [0, 2], ids=["bad_rate", "malformed"])
+def test_a_refusal_leaves_nothing_for_the_collector(fault):
+    def take():
+        batch = np.zeros(1)
+        refusals = [engine.feed(wire.encode_packet(list(faults(0))[fault]))]
+        assert refusals[0]
+        return weakref.ref(batch)
+
+    engine = Engine(only=["heart"])
+    gc.disable()
+    try:
+        assert take()() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(

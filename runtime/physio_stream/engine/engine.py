@@ -76,7 +76,8 @@ class Engine:
             if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
                 wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
             (wearer.outlet if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
-            return error
+            # A copy: the traceback would tie the caller's frame, and all it holds, into a cycle.
+            return PacketError(error.code, str(error), error.wearer)
         except Exception:
             if wearer is None:
                 raise
