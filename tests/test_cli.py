@@ -99,8 +99,13 @@ def test_ctrl_c_is_quiet_while_replay_waits_for_a_hub():
     assert "Traceback" not in "".join(replay.log)
 
 
-def test_the_demo_shows_labelled_estimates_and_stops_on_ctrl_c():
-    with Process("demo", *ANY_PORTS, stdout=subprocess.PIPE) as demo:
+@pytest.mark.parametrize("demands_keys", [False, True])
+def test_the_demo_shows_labelled_estimates_and_stops_on_ctrl_c(tmp_path, demands_keys):
+    options = ()
+    if demands_keys:
+        assert run_command("keys", "--data-dir", tmp_path).returncode == 0
+        options = "--require-keys", "--data-dir", tmp_path
+    with Process("demo", *ANY_PORTS, *options, stdout=subprocess.PIPE) as demo:
         lines = demo.process.stdout
         assert "not real people" in next(lines)
         waiting = {"simulated-strap", "simulated-wrist", "simulated-sleeper"}

@@ -59,6 +59,22 @@ def test_serve_gives_the_heart_rates_of_analyze(bluez, tmp_path):
     assert rates[0] == pytest.approx(rates[1], abs=0.1)
 
 
+def test_its_own_sensors_reach_a_hub_that_demands_keys(bluez, tmp_path):
+    strap, data, key = bluez.add(fake.Strap()), tmp_path / "data", tmp_path / "reader.key"
+    made = run_command("keys", "--add", "reader", "--subscriber", "--out", key, "--data-dir", data)
+    assert made.returncode == 0
+    options = "--require-keys", "--only", "heart", "--ble", f"{strap.name}=ana"
+    with (
+        running_hub(*options, data_dir=data) as hub,
+        subscribe("ana", ["heart"], address=hub.output, key=key) as subscription,
+    ):
+        until(lambda: strap.ready)
+        for _ in range(30):
+            strap.beat([750])
+        estimate = next_that(subscription, lambda estimate: estimate.status == "ok")
+    assert estimate.values["hr_bpm"] == 80
+
+
 def test_twelve_sensors_on_three_adapters(bluez, tmp_path):
     kinds = (fake.H10, fake.Verity, fake.Movesense, fake.Strap)
     sensors = [bluez.add(kinds[n % 4](f"Sensor {n}", adapter=f"hci{n % 3}")) for n in range(12)]
