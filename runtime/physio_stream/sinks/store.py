@@ -230,7 +230,8 @@ class Store(StoreReader):
                     self._insert(insert, columns, cells)
         except sqlite3.Error as error:
             if not self.is_failing:
-                _log.error("cannot write to %s: %s; live estimates go on", self.path, error)
+                # As text: a handler that keeps the record would keep the rows in its traceback.
+                _log.error("cannot write to %s: %s; live estimates go on", self.path, str(error))
             self.is_failing = True
             self._drop_outdated_profiles()
             for cells, (_, columns) in tables:
