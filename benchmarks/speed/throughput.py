@@ -14,7 +14,7 @@ PEER = "SleepECG loop"
 CYCLE_S = 300  # of mood and of the night detector, the hub's slowest schedules
 _PEER_WEARER_S = 30_000
 _POSTS = 5_000
-_MOST_FOR_NEUROKIT = 200  # beyond this, filling its windows takes too long
+_MOST_FOR_SLOW_PEERS = 200  # beyond this, filling their windows takes too long
 
 
 class Trial(NamedTuple):
@@ -56,16 +56,13 @@ def entries(wearers):
         Entry(partial(hub, "--only", "heart"), ecg, [Trial("`serve --only heart`", CYCLE_S)]),
         Entry(hub, crowds.interval_straps, [Trial("`serve`, intervals only", CYCLE_S)]),
         Entry(hub, crowds.wristbands, [Trial("`serve`, wristbands", CYCLE_S)]),
-        Entry(
-            partial(peer, "peer_graph", "sleepecg"),
-            ecg,
-            [Trial("SleepECG in ezmsg", slow_s)],
-            False,
-        ),
     ]
-    if wearers <= _MOST_FOR_NEUROKIT:
-        start = partial(peer, "peer_loop", "neurokit2")
-        found.append(Entry(start, ecg, [Trial("NeuroKit2 loop", slow_s)], False))
+    if wearers <= _MOST_FOR_SLOW_PEERS:
+        for name, *command in (
+            ("SleepECG in ezmsg", "peer_graph", "sleepecg"),
+            ("NeuroKit2 loop", "peer_loop", "neurokit2"),
+        ):
+            found.append(Entry(partial(peer, *command), ecg, [Trial(name, slow_s)], False))
     return found
 
 

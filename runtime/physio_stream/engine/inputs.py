@@ -1,6 +1,7 @@
 """Turn one window of a wearer's logs into a model's inputs."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -24,6 +25,7 @@ from physio_stream.signals.stage import Floats, Samples, window_of
 Baselines: TypeAlias = dict[tuple[FeatureGroup, int, bool], Baseline]
 
 _GOOD_COVERAGE = 0.5
+_untaught = cache(Baseline)  # shared by all wearers who lack the signal
 
 
 class _Layout(NamedTuple):
@@ -173,7 +175,10 @@ class Window:
         """Each signal teaches while it is usable, whatever becomes of the others."""
         for group, window_s in plan.baselined - self._taught:
             if self._objection(plan.card, group.signal) is None:
-                self._baseline(group, window_s).learn(self._group(group, window_s, self._end_s))
+                key = self._baseline_key(group, window_s)
+                if key not in self._baselines:
+                    self._baselines[key] = Baseline(group)
+                self._baselines[key].learn(self._group(group, window_s, self._end_s))
                 self._taught.add((group, window_s))
 
     def inputs(self, plan: Plan, night: Mapping[str, float]) -> list[Samples]:
@@ -214,11 +219,12 @@ class Window:
         source = self.source(signal)
         return source is not None and source.stream.signal == "ppg"
 
+    def _baseline_key(self, group: FeatureGroup, window_s: int) -> tuple[FeatureGroup, int, bool]:
+        return group, window_s, self._is_pulse(group.signal)
+
     def _baseline(self, group: FeatureGroup, window_s: int) -> Baseline:
-        key = (group, window_s, self._is_pulse(group.signal))
-        if key not in self._baselines:
-            self._baselines[key] = Baseline(group)
-        return self._baselines[key]
+        """To read from."""
+        return self._baselines.get(self._baseline_key(group, window_s)) or _untaught(group)
 
     def _group(self, group: FeatureGroup, window_s: int, end_s: float) -> Floats:
         key = (group, window_s, end_s)

@@ -64,7 +64,6 @@ class Profile:
         baselines = tuple(
             SavedBaseline(name, window_s, from_pulse, baseline.windows, centres)
             for (group, window_s, from_pulse), baseline in self.baselines.items()
-            if baseline.windows
             for name, centres in zip(group.names, baseline.packed(), strict=True)
         )
         mode = self._modes[-1][1] if self._has_own_mode else None
