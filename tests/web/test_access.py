@@ -1,6 +1,7 @@
 """Every server here listens on loopback; other addresses are only planned, never opened."""
 
 import shutil
+import socket
 import ssl
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 from physio_stream import wire
 from physio_stream.errors import HubError
+from physio_stream.sinks.web import access as access_module
 from physio_stream.sinks.web.access import plan_access
 from tests.support import running_hub
 from tests.support.signals import event
@@ -151,3 +153,16 @@ def test_behind_a_proxy_its_origin_and_the_token_in_keys_are_needed(data_dir):
         cookie = cookie.partition(";")[0]
         assert api.call("/api/latest", Cookie=cookie).status == 200
         assert api.call("/api/latest", Cookie=cookie, Origin="http://hub.example").status == 403
+
+
+def test_only_an_address_that_nobody_asked_for_gives_way(data_dir, monkeypatch, caplog):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = "{}:{}".format(*taken.getsockname())
+        monkeypatch.setattr(access_module, "DEFAULT_ADDRESS", address)
+        with plan_access(None, data_dir).listen() as page:
+            assert page.getsockname()[0] == "127.0.0.1"
+            assert page.getsockname() != taken.getsockname()
+        assert f"{address} is in use" in caplog.text
+        for asked, proxy in ((address, None), (None, "https://hub.example")):
+            with pytest.raises(HubError, match="is in use"):
+                plan_access(asked, data_dir, proxy=proxy).listen()

@@ -33,7 +33,7 @@ def serve(
     mqtt: integrations.Mqtt = None,
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
-    http: web.Http = web.DEFAULT_ADDRESS,
+    http: web.Http = None,
     data_dir: options.DataDir = None,
     models: options.Models = None,
     mode: options.Mode = ModeName.auto,
@@ -78,7 +78,7 @@ def serve(
 def demo(
     input_address: options.Input = wire.DEFAULT_INPUT,
     output_address: options.Output = wire.DEFAULT_OUTPUT,
-    http: web.Http = web.DEFAULT_ADDRESS,
+    http: web.Http = None,
     data_dir: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep the estimates; by default they are not."),

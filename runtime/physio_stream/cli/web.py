@@ -9,10 +9,15 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_ADDRESS = "127.0.0.1:8765"
+from physio_stream.sinks.web.access import DEFAULT_ADDRESS
 
 Http = Annotated[
-    str, typer.Option(metavar="HOST:PORT", help="The page and its API; port 0 picks one, or off.")
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT",
+        help=f"The page and its API, or off; port 0 picks one. By default {DEFAULT_ADDRESS}, "
+        "or a free port if that is in use.",
+    ),
 ]
 AllowOrigin = Annotated[
     list[str] | None,

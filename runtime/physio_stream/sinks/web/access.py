@@ -1,27 +1,33 @@
 """Who may reach the page: settings that are checked before anything listens."""
 
 import errno
+import logging
 import re
 import socket
 import ssl
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from physio_stream.errors import HubError
 from physio_stream.sockets import is_loopback
 
+DEFAULT_ADDRESS = "127.0.0.1:8765"
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):(\d{1,5})", re.ASCII)
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*://(?:\[[0-9a-f:.]+\]|[a-z0-9._-]+))(:\d{1,5})?/?")
 _TOKEN = re.compile(rb"[!-~]{16,512}")
 _CERTIFICATE = re.compile(r"-+BEGIN CERTIFICATE-+[^-]+-+END CERTIFICATE-+")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _HOW = "`physio-stream keys` makes them"
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Access:
-    """`origins` are the other websites allowed. `proxy` is the origin of one that provides TLS."""
+    """`origins` are the other websites allowed. `proxy` is the origin of one that provides TLS.
+
+    `may_move` says that nobody asked for this port, so a free one will do if it is in use.
+    """
 
     host: str
     port: int
@@ -30,12 +36,20 @@ class Access:
     token: bytes | None = field(default=None, repr=False)
     tls: ssl.SSLContext | None = None
     certificate: str | None = None
+    may_move: bool = False
 
     def listen(self) -> socket.socket:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             return socket.create_server((self.host, self.port), family=family)
         except OSError as error:
+            if self.may_move and error.errno == errno.EADDRINUSE:
+                _log.warning(
+                    "warning: %s is in use, perhaps by another hub, so this hub's page takes a "
+                    "free port; --http chooses one",
+                    self._authority(self.port),
+                )
+                return replace(self, port=0, may_move=False).listen()
             problem = (
                 "is in use, perhaps by another hub; stop that, or"
                 if error.errno == errno.EADDRINUSE
@@ -54,7 +68,7 @@ class Access:
 
 
 def plan_access(
-    address: str,
+    address: str | None,
     data_dir: Path,
     origins: Iterable[str] = (),
     proxy: str | None = None,
@@ -66,6 +80,8 @@ def plan_access(
     key from DATA_DIR/keys unless they are given, and is refused without them."""
     if address == "off":
         return None
+    may_move = address is None and not proxy  # a proxy looks for the page where it was told to
+    address = DEFAULT_ADDRESS if address is None else address
     match = _ADDRESS.fullmatch(address)
     if not match or int(match[3]) > 65535:
         raise HubError(f"--http is HOST:PORT, such as 127.0.0.1:8765, or off; not {address!r}")
@@ -94,6 +110,7 @@ def plan_access(
         _read_token(token_file) if token_file else None,
         _read_tls(tls_cert, tls_key) if tls_cert or tls_key else None,
         _read_certificate(tls_cert) if tls_cert else None,
+        may_move,
     )
 
 
