@@ -161,6 +161,11 @@ def topic(wearer: str, kind: str) -> bytes:
     return f"{wearer}/{kind}/".encode()
 
 
+def is_left_behind(estimate: Estimate, newest_end_s: float) -> bool:
+    """Whether its wearer's other kinds have gone on without it, as at dusk or in a fast replay."""
+    return newest_end_s - estimate.end > 2 * FRESH_S[estimate.kind]
+
+
 def decode_packet(frame: bytes) -> Packet:
     """Read a MessagePack or JSON frame. The engine checks what the fields mean."""
     if len(frame) > MAX_PACKET_BYTES:

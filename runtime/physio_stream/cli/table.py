@@ -13,7 +13,7 @@ from rich.text import Text
 
 from physio_stream.cli.words import clock, in_words, is_routine, sensor_in_words
 from physio_stream.client import Subscription
-from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate
+from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate, is_left_behind
 
 _COLUMNS = ("heart", "stress", "apnea", "sleep", "mood")
 _REDRAW_S = 0.25
@@ -42,7 +42,10 @@ class Board:
         elif estimate.kind == "night":
             self._notices.append(estimate)
         elif estimate.kind in _COLUMNS:
-            self._latest.setdefault(estimate.wearer, {})[estimate.kind] = (estimate, now_s)
+            latest = self._latest.setdefault(estimate.wearer, {})
+            if any(earlier.run != estimate.run for earlier, _ in latest.values()):
+                latest.clear()
+            latest[estimate.kind] = (estimate, now_s)
 
     def render(self, now_s: float, height: int) -> Group:
         table = Table("wearer", "time", *_COLUMNS, box=box.SIMPLE_HEAD)
@@ -53,8 +56,8 @@ class Board:
         shown = wearers[: max(height - _FRAME_LINES - sensor_rows, 1)]
         for wearer in shown:
             latest = self._latest[wearer]
-            end_s = max(estimate.end for estimate, _ in latest.values())
-            cells = [_cell(*latest[kind], now_s) if kind in latest else "" for kind in _COLUMNS]
+            end_s = _reached_s([estimate for estimate, _ in latest.values()])
+            cells = [_cell(*latest[k], now_s, end_s) if k in latest else "" for k in _COLUMNS]
             table.add_row(Text(wearer), clock(end_s), *cells)
         if not wearers:
             table.caption = "no estimates yet"
@@ -99,11 +102,19 @@ def show(subscription: Subscription, title: str, stop: threading.Event) -> None:
             live.update(board.render(now_s, console.height), refresh=True)
 
 
+def _reached_s(estimates: list[Estimate]) -> float:
+    """How far a wearer's samples have come. A slow kind's `no_signal` ends minutes beyond that."""
+    ends_s = (each.end for each in estimates if each.values or each.kind == "heart")
+    return max(ends_s, default=min(each.end for each in estimates))
+
+
 def _is_well(sensor: dict[str, Any]) -> bool:
     return bool(sensor["connected"] and sensor.get("contact", True) and "problem" not in sensor)
 
 
-def _cell(estimate: Estimate, received_s: float, now_s: float) -> Text:
+def _cell(estimate: Estimate, received_s: float, now_s: float, newest_end_s: float) -> Text:
+    if is_left_behind(estimate, newest_end_s):
+        return Text()
     if estimate.reason:
         return Text(in_words(estimate), "dim")
     if now_s - received_s > FRESH_S[estimate.kind]:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from typing import Any
 
-from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate
+from physio_stream.wire import FRESH_S, SENSOR_FRESH_S, Estimate, is_left_behind
 
 _PERIODIC = frozenset(FRESH_S) - {"beat", "night", "notice"}
 
@@ -50,7 +50,7 @@ class Latest:
             # A fast replay, or a new run, leaves an estimate behind however lately it came.
             and newest is not None
             and estimate.run == newest.run
-            and newest.end - estimate.end <= 2 * FRESH_S[estimate.kind]
+            and not is_left_behind(estimate, newest.end)
         }
         sensors = [
             {"message": notice, "expires_in_s": left_s}
