@@ -13,8 +13,8 @@ from physio_stream.cli.words import (
     moods_in_words,
     moods_of,
     printable,
-    reason_in_words,
 )
+from physio_stream.report.words import reason_in_words
 from physio_stream.wire import Estimate
 
 _MOST_NOTICES = 5

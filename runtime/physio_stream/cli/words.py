@@ -1,16 +1,11 @@
 """Estimates in words, for people."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
+from physio_stream.report.words import Clock, percent, reason_in_words
 from physio_stream.wire import Estimate
 
-_REASONS = {
-    "gap": "gap in the signal",
-    "no_contact": "sensor off the skin",
-    "rate_mismatch": "wrong sampling rate",
-}
 HEART_VALUES = {
     "hr_bpm": "{:.0f} bpm",
     "rmssd_ms": "RMSSD {:.0f} ms",
@@ -28,11 +23,6 @@ _NIGHT_VALUES = {
     "apnea_index": "apnea index {:.0f} an hour ({apnea_index_low:.0f} to {apnea_index_high:.0f})",
     "coverage": "{:.0%} scored",
 }
-_FIRST_REAL_TIME_S = 1e8  # earlier times count from the start of a file
-
-
-def reason_in_words(reason: str) -> str:
-    return _REASONS.get(reason, reason.replace("_", " "))
 
 
 def is_routine(notice: Estimate) -> bool:
@@ -44,7 +34,7 @@ def in_words(estimate: Estimate) -> str:
     if estimate.reason:
         return reason_in_words(estimate.reason)
     if "probability" in values:
-        return f"{values['probability']:.0%}"
+        return percent(values["probability"])
     if estimate.kind == "night":
         return _night_in_words(values)
     if "percent" in values:
@@ -93,6 +83,4 @@ def sensor_in_words(values: Mapping[str, Any]) -> str:
 
 
 def clock(time_s: float) -> str:
-    if time_s < _FIRST_REAL_TIME_S:
-        return f"{time_s // 3600:.0f}:{time_s // 60 % 60:02.0f}:{time_s // 1 % 60:02.0f}"
-    return f"{datetime.fromtimestamp(time_s):%H:%M:%S}"
+    return Clock(time_s, time_s, None).time(time_s, with_seconds=True)
