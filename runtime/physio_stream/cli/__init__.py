@@ -6,6 +6,7 @@ import sys
 import typer
 
 from physio_stream.cli import (
+    analyze,
     bluetooth,
     checkin,
     files,
@@ -34,7 +35,7 @@ for _command in (
     bluetooth.forward,
     files.replay,
     live.watch,
-    files.analyze,
+    analyze.analyze,
     files.beats,
     night.night,
     checkin.checkin,

@@ -1,0 +1,153 @@
+"""The `analyze` command."""
+
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from physio_stream import wire
+from physio_stream.cli import options, printing, recordings
+from physio_stream.cli.options import ModeName
+from physio_stream.errors import PhysioError
+
+if TYPE_CHECKING:
+    from physio_stream.analysis import Settings
+    from physio_stream.cohort import Outcome, Subject
+
+_Result = TypeVar("_Result")
+_log = logging.getLogger(__name__)
+
+
+def analyze(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Recordings, each analysed by itself.")
+    ] = None,
+    json: options.Json = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a printable report.")
+    ] = None,
+    mode: options.Mode = ModeName.auto,
+    only: options.Only = None,
+    signal: options.Signal = None,
+    rate: options.Rate = None,
+    unit: options.Unit = None,
+    join: recordings.Join = False,
+    shifts: recordings.Shifts = None,
+    models: options.Models = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="START:END|FILE",
+            help="Judge stress against this rest: seconds into each file, or another recording.",
+        ),
+    ] = None,
+    conditions: Annotated[
+        bool,
+        typer.Option("--conditions", help="A row for each person and condition, from markers."),
+    ] = False,
+    segments: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="The same, from: person, file, start, end, condition."),
+    ] = None,
+    zone: Annotated[
+        str | None, typer.Option(help="The time zone of the dates in --segments.")
+    ] = None,
+    features: Annotated[
+        bool, typer.Option("--features", help="Print every feature instead, as CSV or with --json.")
+    ] = False,
+    window: Annotated[int, typer.Option(metavar="SECONDS", help="For --features.")] = 60,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Files at a time; by default, one for each core.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask scheduler's cluster.")
+    ] = None,
+) -> None:
+    """Give the estimates that a hub would have given for recordings."""
+    from physio_stream import analysis, cohort
+    from physio_stream.sources.files import Hints
+
+    is_study = conditions or segments is not None
+    _refuse_together({"--json": json, "--csv": csv})
+    _refuse_together({"--features": features, "--baseline": baseline})
+    _refuse_together({"--features": features, "--conditions or --segments": is_study})
+    _refuse_together({"--only": only, "--conditions or --segments": is_study})
+    _refuse_together({"--report": report, "--features or a study": features or is_study})
+    wire.check_kinds(only)
+    hints = Hints(signal, rate, unit)
+    subjects = recordings.subjects_named(files or [], hints, join, shifts, segments)
+    settings = analysis.Settings(mode.value, only, models, baseline, hints)
+    run = partial(cohort.outcomes, cohort=subjects, cluster=cluster, jobs=jobs)
+    form: printing.Form = "json" if json else "csv" if csv else "text"
+    tally = _Tally(subjects)
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    if cluster is not None:
+        settings = settings.anchored()
+    if recordings.are_recorded(files or []) and not (features or is_study or baseline or report):
+        printing.titled_estimates(_each_recorded(subjects, settings), form)
+    elif features:
+        from physio_stream.feature_table import subject_features
+
+        printing.features(tally.results(run(partial(subject_features, window))), form)
+    elif is_study:
+        from physio_stream.study.evidence import gather
+
+        printing.conditions(tally.results(run(partial(gather, settings, zone))), form)
+    elif report is not None:
+        from physio_stream.cli.reporting import reporting, run_subject
+
+        results = tally.results(run(partial(run_subject, settings)))
+        printing.estimates(reporting(results, report, models), form)
+    elif len(subjects) == 1 and cluster is None:
+        printing.estimates(tally.results(run(partial(analysis.stream_subject, settings))), form)
+    else:
+        printing.estimates(tally.results(run(partial(analysis.run_subject, settings))), form)
+    tally.finish()
+
+
+def _each_recorded(
+    subjects: Sequence["Subject"], settings: "Settings"
+) -> Iterator[tuple[str, list[wire.Estimate]]]:
+    """Each wearer's estimates, under a title."""
+    from physio_stream.analysis import run_recorded
+
+    for subject in subjects:
+        by_wearer = defaultdict(list)
+        for estimate in run_recorded(list(subject.paths), settings):
+            by_wearer[estimate.wearer].append(estimate)
+        for wearer, estimates in by_wearer.items():
+            yield f"{subject.title}: {wearer}", estimates
+
+
+class _Tally:
+    """Passes results on, reports the recordings that have none, and sets the exit status."""
+
+    def __init__(self, subjects: Sequence["Subject"]) -> None:
+        self._subjects, self._failures = subjects, 0
+
+    def results(self, found: Iterable["Outcome[_Result]"]) -> Iterator[tuple["Subject", _Result]]:
+        for subject, outcome in zip(self._subjects, found, strict=True):
+            for note in outcome.notes:
+                _log.info("%s", note)
+            if outcome.error is not None:
+                options.report(outcome.error)
+                self._failures += 1
+            if outcome.result is not None:
+                yield subject, outcome.result
+
+    def finish(self) -> None:
+        if self._failures:
+            if len(self._subjects) > 1:
+                _log.info("%d of %d recordings failed", self._failures, len(self._subjects))
+            raise typer.Exit(options.BAD_INPUT)
+
+
+def _refuse_together(given: dict[str, object]) -> None:
+    if all(given.values()):
+        raise PhysioError("{} cannot be used with {}; leave one out".format(*given))
