@@ -10,6 +10,7 @@ from physio_stream.errors import HubError
 from physio_stream.keys import KeyLike, read_key
 from physio_stream.sockets import attach, close_socket, new_socket
 
+QUIET_WAIT_S = 1.0  # for a hub, before a client says that it is waiting
 _REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 _HANG_UP = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 _EVENTS = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | _REFUSALS | _HANG_UP

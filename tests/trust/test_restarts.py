@@ -44,7 +44,7 @@ def test_a_subscriber_that_came_first_misses_nothing(tmp_path):
 def test_a_stalled_subscriber_is_passed_over_and_still_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(zeromq, "BACKLOG", 100)
     monkeypatch.setattr(zeromq, "PATIENCE_S", 0.05)
-    monkeypatch.setattr(client, "_BOOKMARK_EVERY", 10)
+    monkeypatch.setattr(client.subscription, "_BOOKMARK_EVERY", 10)
     addresses = f"ipc://{tmp_path}/i", f"ipc://{tmp_path}/o"
     with hub_on_a_thread(tmp_path / "data", addresses) as hub, listening(hub) as subscription:
         expected = take(hub, *(heart_rates("ana", hour) for hour in range(8)))
