@@ -15,29 +15,40 @@ from physio_stream.sources.playback import packets
 from physio_stream.wire import Packet
 
 _LOOP_S = 1680
-_HEAD_START_S = 300  # of past signal, so that every kind has a value at once
+# Past signal comes first, so that every kind has an answer at once.
+_AWAKE_FOR_S = 720
+_IN_BED_FOR_S = 5460  # the first hour of a night is mostly staged as wake
 _SLEEPER = "simulated-sleeper"
 
 
 def simulate(address: str, key: KeyLike = None) -> None:
-    wearers = {
-        "simulated-strap": simulator.chest_strap(_LOOP_S),
-        "simulated-wrist": simulator.wristband(_LOOP_S),
-        _SLEEPER: simulator.sleeper(_LOOP_S),
-    }
-    start_s = time.time() - _HEAD_START_S
-    loops = [_looped(recording, name, start_s) for name, recording in wearers.items()]
     with Sender(_SLEEPER, address, key=key) as sender:
-        # A made-up heart is steadier than a waking one, so auto would take it for asleep.
-        for name in wearers:
-            mode = "night" if name == _SLEEPER else "day"
-            sender.send_packet(Packet(name, event="mode", value=mode))
-        for packet in paced(heapq.merge(*loops, key=itemgetter(0)), 1.0, _HEAD_START_S):
+        for packet in paced(simulated_packets(time.time()), 1.0):
             sender.send_packet(packet)
 
 
-def _looped(recording: Recording, wearer: str, start_s: float) -> Iterator[tuple[float, Packet]]:
-    for loop_s in itertools.count(0, _LOOP_S):
-        for complete_s, packet in packets(recording, wearer, start_s + loop_s, 0.5):
+def simulated_packets(now_s: float) -> Iterator[tuple[float, Packet]]:
+    """Each packet, with the seconds after `now_s` at which it is complete."""
+    wearers = {
+        "simulated-strap": (simulator.chest_strap(_LOOP_S), "day", _AWAKE_FOR_S),
+        "simulated-wrist": (simulator.wristband(_LOOP_S), "day", _AWAKE_FOR_S),
+        _SLEEPER: (simulator.sleeper(_LOOP_S), "night", _IN_BED_FOR_S),
+    }
+    loops = []
+    for name, (recording, mode, past_s) in wearers.items():
+        # A made-up heart is steadier than a waking one, so auto would take it for asleep.
+        yield -past_s, Packet(name, event="mode", value=mode)
+        loops.append(_looped(recording, name, now_s, -past_s))
+    yield from heapq.merge(*loops, key=itemgetter(0))
+
+
+def _looped(
+    recording: Recording, wearer: str, now_s: float, from_s: float
+) -> Iterator[tuple[float, Packet]]:
+    track = recording.tracks[0]
+    # Intervals go on from their last beat, or each loop would start with a gap.
+    length_s = float(track.values.sum(dtype=float)) / 1e3 if track.signal == "rr" else _LOOP_S
+    for loop_s in itertools.count(from_s, length_s):
+        for complete_s, packet in packets(recording, wearer, now_s + loop_s, 0.5):
             if packet.event is None:
                 yield loop_s + complete_s, packet

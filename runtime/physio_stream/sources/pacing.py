@@ -6,17 +6,12 @@ from collections.abc import Iterable, Iterator
 from physio_stream.wire import Packet
 
 
-def paced(
-    packets: Iterable[tuple[float, Packet]], speed: float, head_start_s: float = 0.0
-) -> Iterator[Packet]:
-    """Each packet once it is complete, `speed` times as fast as life; 0 is without waiting.
-
-    The first `head_start_s` of the recording come at once.
-    """
+def paced(packets: Iterable[tuple[float, Packet]], speed: float) -> Iterator[Packet]:
+    """Each packet once it is complete, `speed` times as fast as life; 0 is without waiting."""
     started_s = time.monotonic()
     for complete_s, packet in packets:
         if speed:
-            wait_s = started_s + (complete_s - head_start_s) / speed - time.monotonic()
+            wait_s = started_s + complete_s / speed - time.monotonic()
             if wait_s > 1e-3:
                 time.sleep(wait_s)
         yield packet
