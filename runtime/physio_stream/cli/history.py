@@ -1,5 +1,6 @@
 """Commands on what a hub has stored of a wearer: `history` and `forget`."""
 
+import logging
 import sys
 from contextlib import closing
 from typing import Annotated
@@ -12,6 +13,7 @@ from physio_stream.cli import options
 from physio_stream.errors import HubError
 
 _Wearer = Annotated[str, typer.Option(metavar="NAME")]
+_log = logging.getLogger(__name__)
 
 
 def history(
@@ -56,6 +58,8 @@ def forget(
             typer.confirm(f"Delete all of {wearer!r} in {folder}?", abort=True, err=True)
         rows, packets = forget_rows(path, wearer), forget_packets(folder, wearer)
     print(f"deleted {rows} stored rows and {packets} recorded packets")
+    if not (rows or packets):
+        _log.warning("nothing of %r was in %s; check the name and --data-dir", wearer, folder)
 
 
 def _as_json(saved: bytes) -> bytes:
