@@ -125,3 +125,8 @@ def test_the_runtime_imports_no_training_library(monkeypatch):
     assert result.returncode == 0
     assert "numba" in imported
     assert not imported & {"torch", "pandas", "neurokit2", "sklearn"}
+
+
+def test_the_version_is_printed():
+    result = run_command("--version")
+    assert (result.returncode, result.stdout.split()[0]) == (0, "physio-stream")

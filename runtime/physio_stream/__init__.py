@@ -1,4 +1,4 @@
-"""Live heart, stress and sleep apnea estimates from wearable sensors."""
+"""Live heart, stress, sleep, apnea and mood estimates from wearable sensors."""
 
 import importlib
 import os

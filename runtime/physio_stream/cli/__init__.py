@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,7 +23,7 @@ from physio_stream.cli.options import BAD_INPUT, report
 from physio_stream.errors import PhysioError
 
 app = typer.Typer(
-    help="Live heart, stress and sleep apnea estimates from wearable sensors.",
+    help="Live heart, stress, sleep, apnea and mood estimates from wearable sensors.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -49,6 +50,23 @@ for _command in (
     training.export,
 ):
     app.command()(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"physio-stream {version('physio-stream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the release.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

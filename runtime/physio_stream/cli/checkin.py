@@ -30,7 +30,10 @@ def checkin(
     ),
     key: options.KeyFile = None,
 ) -> None:
-    """Rate any of your moods now, from 0 (not at all) to 1 (extremely); the hub learns from it."""
+    """Rate any of your moods now, for the hub to learn from.
+
+    A rating runs from 0 (not at all) to 1 (extremely).
+    """
     from physio_stream.client import Sender, subscribe
 
     given = (tension, anger, fatigue, depression, vigor, confusion, esteem)

@@ -37,7 +37,10 @@ def keys(
     ] = None,
     data_dir: options.DataDir = None,
 ) -> None:
-    """Make what a hub needs beyond loopback, and add, revoke or list its clients' keys."""
+    """Add, revoke or list the keys of a hub's clients.
+
+    It also makes the hub's own key, token and certificate, which it needs beyond loopback.
+    """
     from physio_stream.keys import Keyring
     from physio_stream.sinks.web.credentials import make_credentials
 

@@ -24,7 +24,7 @@ def night(
     models: options.Models = None,
     json: options.Json = False,
 ) -> None:
-    """Score a night that the hub missed, from the heartbeats that it kept."""
+    """Score a night that the hub missed, from its stored heartbeats."""
     from physio_stream.engine.sleep.missed import missed_night
     from physio_stream.models.model import load_models
     from physio_stream.sinks.store import StoreReader

@@ -93,7 +93,7 @@ def export(
     runs: Runs = Path("runs"),
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("models"),
 ) -> None:
-    """Write each trained network as one ONNX file, checked against torch."""
+    """Write each trained network as one checked ONNX file."""
     for path in _with_train_extra("physio_export.onnx_files").export_all(runs, out):
         print(path)
 
