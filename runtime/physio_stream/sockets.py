@@ -19,16 +19,6 @@ _KEEPALIVE = {
 }
 
 
-def open_socket(kind: int, address: str, options: Mapping[int, int]) -> Socket:
-    socket = new_socket(kind, options)
-    try:
-        attach(socket, address)
-    except HubError:
-        close_socket(socket)
-        raise
-    return socket
-
-
 def new_socket(kind: int, options: Mapping[int, int]) -> Socket:
     """Each socket has its own context, so that `close_socket` waits for its messages alone."""
     socket: Socket = zmq.Context().socket(kind)

@@ -18,13 +18,19 @@ import physio_stream
 from physio_stream import Sender, subscribe, wire
 from physio_stream.errors import HubError, PacketError
 from physio_stream.sinks import zeromq
-from physio_stream.sockets import address_of, close_socket, open_socket
+from physio_stream.sockets import address_of, attach, close_socket, new_socket
 from physio_stream.sources.zeromq import Input
 from tests.support import ANY_PORTS, Process, run_command, running_hub, write_model
 from tests.support.signals import T0, assert_same, codes, cut, ecg, of, rr, values
 
 KINDS = "heart,stress,beat"
 PATIENCE_S = 60
+
+
+def open_socket(kind, address, options):
+    socket = new_socket(kind, options)
+    attach(socket, address)
+    return socket
 
 
 @pytest.fixture(scope="module")
