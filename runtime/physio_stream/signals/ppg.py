@@ -12,14 +12,20 @@ import math
 import numpy as np
 
 from physio_stream.signals.filters import BUTTERWORTH_Q, low_pass, step
+from physio_stream.signals.ppg_clarity import (
+    CLEAR_LIKENESS,
+    TRUSTED,
+    cut_shape,
+    judge_clarity,
+    match_template,
+)
+from physio_stream.signals.ppg_state import RING, STATE, median_of, slope_at
 from physio_stream.signals.stage import (
     AFTER_BREAK,
     AT,
     CLARITY,
-    CLEAR_BEAT,
     DETECTION_COLUMNS,
     KNOWN,
-    Floats,
     Rows,
     Samples,
     State,
@@ -30,7 +36,6 @@ from physio_stream.signals.stage import (
 FRAME_RATE_HZ = 30.0
 SMOOTHING_HZ = 5.0
 TREND_HZ = 0.25
-RING = 256  # frames; a power of two, and over 4 s
 FLAT_S = 2.0  # a signal that stands still for this long is a break
 STALE_TREND = 4.0  # times a block's largest change: such a trend is left over from a spike
 
@@ -55,79 +60,6 @@ MAIN_WAVE_SHARE = 0.7  # weaker beats may be dicrotic waves, and must not teach 
 UPSTROKE_FLOOR = 0.3
 RISE_MEMORY_BEATS = 32
 
-SHAPE_POINTS = 16
-SHAPE_STEP_S = 0.04
-SHAPE_BEFORE_S = 0.28
-TEMPLATE_WEIGHT = 0.15
-STRANGER_SHARE = 0.25  # of that weight, for a beat that is nothing like the template
-TWIN_WEIGHT = 0.5
-TWIN_LIKENESS = 0.97  # two beats this alike are no accident, whatever the template says
-LIKENESS_MEMORY = 0.3
-# An odd size counts against a beat the more, the less exact its shape: breathing changes only size.
-LEAST_SIZE_PENALTY, MOST_SIZE_PENALTY = 0.04, 0.3
-SIZE_PENALTY_PER_MISMATCH = 3.0
-MISMATCH_TOLERATED = 0.4  # clarity falls from 1 at a perfect match to 0 here
-CLEAR_LIKENESS = 1 - MISMATCH_TOLERATED * CLEAR_BEAT
-
-# A pulse that has proved itself earns its blurred beats more tolerance, most of all on time.
-# More tolerance than this counts noise as beats once a pulse has gone.
-PROVING_LIKENESS = 0.88
-PROVING_RUN = 6  # beats in a row that are alike and evenly spaced
-REPROVING_RUN = 3
-PROVING_WEIGHT = 0.3
-EVEN_SHARE = 0.15
-TRUSTED = 0.25
-TRUST_MEMORY_S = 600.0
-TRUSTED_TOLERANCE = 0.5
-PUNCTUAL_TOLERANCE = 3.0
-PUNCTUAL_SHARE = 0.15  # of the period
-
-
-_STATE = np.dtype(
-    [
-        ("frame_samples", "i8"),
-        ("frame_hz", "f8"),
-        ("smoothing", "f8", 5),
-        ("delay_samples", "f8"),
-        ("samples", "i8"),
-        ("filled", "i8"),  # samples in the unfinished frame
-        ("total", "f8"),
-        ("ramp", "f8"),
-        ("carry", "f8"),
-        ("height", "f8"),
-        ("z1", "f8"),
-        ("z2", "f8"),
-        ("trend", "f8"),
-        ("largest_change", "f8"),  # in this block
-        ("flat_frames", "i8"),
-        ("origin", "i8"),  # the first sample since the last break; frames count from it
-        ("frames", "i8"),
-        ("cursor", "i8"),  # the next frame to examine
-        ("block_frames", "i8"),
-        ("blocks", "i8"),
-        ("skew", "f8"),
-        ("polarity", "f8"),
-        ("beats", "i8"),
-        ("last_beat", "f8"),
-        ("last_main_wave", "f8"),
-        ("last_at", "f8"),
-        ("period", "f8"),
-        ("rise", "f8"),
-        ("likeness", "f8"),
-        ("even_run", "i8"),
-        ("trust", "f8"),
-        ("proven_period", "f8"),
-        ("proven_strength", "f8"),
-        ("after_break", "f8"),
-        ("periods", "f8", 3),
-        ("strengths", "f8", 3),
-        ("shape", "f8", SHAPE_POINTS),
-        ("last_shape", "f8", SHAPE_POINTS),
-        ("template", "f8", SHAPE_POINTS),
-        ("slopes", "f8", RING),
-    ]
-)
-
 
 class PulseBeats:
     """Finds beats in PPG of any scale and either polarity; rows have `DETECTION_COLUMNS`."""
@@ -136,7 +68,7 @@ class PulseBeats:
         frame_samples = max(1, int(rate_hz / FRAME_RATE_HZ))
         frame_hz = rate_hz / frame_samples
         smoothing_delay_s = 1 / (BUTTERWORTH_Q * math.tau * SMOOTHING_HZ)
-        self._states = np.zeros(1, _STATE)
+        self._states = np.zeros(1, STATE)
         state = self._states[0]
         state["frame_samples"] = frame_samples
         state["frame_hz"] = frame_hz
@@ -282,15 +214,6 @@ def _review_block(state: State) -> None:
 
 
 @kernel
-def _slope(state: State, frame: int) -> float:
-    """The upright slope at a frame; 0 outside what has been seen since the last break."""
-    if frame < 0 or frame >= state.frames:
-        return 0.0
-    slope: float = state.polarity * state.slopes[frame & (RING - 1)]
-    return slope
-
-
-@kernel
 def _steepest(state: State, first: int, last: int) -> float:
     steepest = 0.0
     for frame in range(max(first, 0), min(last + 1, state.frames)):
@@ -299,15 +222,9 @@ def _steepest(state: State, first: int, last: int) -> float:
 
 
 @kernel
-def _median(three: Floats) -> float:
-    median: float = max(min(three[0], three[1]), min(max(three[0], three[1]), three[2]))
-    return median
-
-
-@kernel
 def _is_crest(state: State, frame: int) -> bool:
-    slope = _slope(state, frame)
-    return slope > 0 and slope > _slope(state, frame - 1) and slope >= _slope(state, frame + 1)
+    slope = slope_at(state, frame)
+    return slope > 0 and slope > slope_at(state, frame - 1) and slope >= slope_at(state, frame + 1)
 
 
 @kernel
@@ -316,21 +233,21 @@ def _is_beat(state: State, frame: int) -> bool:
     waited = frame - state.last_beat
     if waited <= refractory or not _is_crest(state, frame):
         return False
-    strength = _slope(state, frame)
+    strength = slope_at(state, frame)
     patience = max(SHORTEST_PATIENCE_S * state.frame_hz, 2 * state.period)
     if waited > min(patience, LONGEST_PERIOD_S * state.frame_hz) or state.beats == 0:
         # The usual size is unknown or out of date, so the neighbourhood stands in for it.
         reach = int(DICROTIC_REACH_S * state.frame_hz)
         usual = _steepest(state, frame - reach, state.frames)
         if frame < reach and state.beats > 0:  # a break may have hidden this wave's main wave
-            usual = max(usual, _median(state.strengths))
+            usual = max(usual, median_of(state.strengths))
         needed = MAIN_WAVE_SHARE * usual
     else:
         steady = state.trust > TRUSTED and state.likeness >= CLEAR_LIKENESS
         period = state.proven_period if steady else state.period
         due = (waited / period - EARLY_PHASE) / (DUE_PHASE - EARLY_PHASE)
         share = EARLY_SHARE + (DUE_SHARE - EARLY_SHARE) * max(0.0, min(due, 1.0))
-        needed = share * _median(state.strengths)
+        needed = share * median_of(state.strengths)
     look_ahead = int(LOOK_AHEAD_S * state.frame_hz)
     return (
         strength >= needed
@@ -341,12 +258,14 @@ def _is_beat(state: State, frame: int) -> bool:
 
 @kernel
 def _write_beat(state: State, frame: int, rows: Rows, row: int) -> None:
-    strength = _slope(state, frame)
+    strength = slope_at(state, frame)
     centre = _upstroke_centre(state, frame)
     if state.beats == 0:
         state.strengths[0] = state.strengths[1] = state.strengths[2] = strength
-    _cut_shape(state, centre)
-    rows[row, CLARITY] = _clarity(state, _match_template(state), frame - state.last_beat, strength)
+    cut_shape(state, centre)
+    rows[row, CLARITY] = judge_clarity(
+        state, match_template(state), frame - state.last_beat, strength
+    )
     _learn_rhythm(state, frame, strength)
     state.beats += 1
     state.rise += (_peak(state, frame) - centre - state.rise) / min(state.beats, RISE_MEMORY_BEATS)
@@ -362,14 +281,14 @@ def _write_beat(state: State, frame: int, rows: Rows, row: int) -> None:
 @kernel
 def _upstroke_centre(state: State, frame: int) -> float:
     """The centre of gravity of the steep part of the upstroke, in frames."""
-    floor = UPSTROKE_FLOOR * _slope(state, frame)
+    floor = UPSTROKE_FLOOR * slope_at(state, frame)
     reach = int(LOOK_AHEAD_S * state.frame_hz)
     first = frame
-    while first > frame - reach and _slope(state, first - 1) > floor:
+    while first > frame - reach and slope_at(state, first - 1) > floor:
         first -= 1
     mass = moment = 0.0
     for other in range(first, frame + reach + 1):
-        excess = _slope(state, other) - floor
+        excess = slope_at(state, other) - floor
         if excess <= 0:
             break
         mass += excess * excess
@@ -382,7 +301,7 @@ def _peak(state: State, frame: int) -> float:
     """Where the upstroke ends, in frames."""
     last = frame + int(LOOK_AHEAD_S * state.frame_hz)
     for other in range(frame, last):
-        before, after = _slope(state, other), _slope(state, other + 1)
+        before, after = slope_at(state, other), slope_at(state, other + 1)
         if after <= 0:
             return other + before / (before - after)
     return float(last)
@@ -399,79 +318,4 @@ def _learn_rhythm(state: State, frame: int, strength: float) -> None:
         if period < LONGEST_PERIOD_S * state.frame_hz:
             state.periods[0], state.periods[1] = state.periods[1], state.periods[2]
             state.periods[2] = period
-            state.period = _median(state.periods)
-
-
-@kernel
-def _cut_shape(state: State, centre: float) -> None:
-    """Resample the slope around a beat into `shape`, with mean 0 and length 1."""
-    mean = 0.0
-    for point in range(SHAPE_POINTS):
-        position = centre + (point * SHAPE_STEP_S - SHAPE_BEFORE_S) * state.frame_hz
-        frame = math.floor(position)
-        before = _slope(state, frame)
-        state.shape[point] = before + (position - frame) * (_slope(state, frame + 1) - before)
-        mean += state.shape[point] * (1 / SHAPE_POINTS)
-    power = 0.0
-    for point in range(SHAPE_POINTS):
-        state.shape[point] -= mean
-        power += state.shape[point] * state.shape[point]
-    scale = 1 / math.sqrt(power) if power > 0 else 0.0
-    for point in range(SHAPE_POINTS):
-        state.shape[point] *= scale
-
-
-@kernel
-def _match_template(state: State) -> float:
-    """Correlate `shape` with the template of recent beats, and add it to the template."""
-    match = power = twin = 0.0
-    for point in range(SHAPE_POINTS):
-        match += state.shape[point] * state.template[point]
-        power += state.template[point] * state.template[point]
-        twin += state.shape[point] * state.last_shape[point]
-    likeness = match / math.sqrt(power) if power > 0 and state.beats > 0 else 0.0
-    weight = max(
-        TEMPLATE_WEIGHT * max(likeness * abs(likeness), STRANGER_SHARE), 1 / (state.beats + 1)
-    )
-    if twin > max(likeness, TWIN_LIKENESS):
-        likeness, weight = twin, max(weight, TWIN_WEIGHT)
-    for point in range(SHAPE_POINTS):
-        state.template[point] += weight * (state.shape[point] - state.template[point])
-        state.last_shape[point] = state.shape[point]
-    return likeness
-
-
-@kernel
-def _misfit(strength: float, usual: float) -> float:
-    return abs(strength - usual) / min(strength, usual)
-
-
-@kernel
-def _clarity(state: State, likeness: float, period: float, strength: float) -> float:
-    """Weigh a beat's likeness with its size, its timing and the beats before it."""
-    misfit = _misfit(strength, _median(state.strengths))
-    if state.trust > 0:
-        misfit = min(misfit, _misfit(strength, state.proven_strength))
-    penalty = min(
-        LEAST_SIZE_PENALTY + SIZE_PENALTY_PER_MISMATCH * (1 - likeness), MOST_SIZE_PENALTY
-    )
-    likeness = max(0.0, likeness - penalty * misfit)
-    # Noise resembles a pulse now and then, but not several times running.
-    state.likeness += (likeness - state.likeness) * (LIKENESS_MEMORY if state.beats > 2 else 1.0)
-    score: float = min(likeness, (likeness + state.likeness) / 2)
-
-    punctual = max(0.0, 1 - abs(period / state.proven_period - 1) / PUNCTUAL_SHARE)
-    if period < math.inf:
-        state.trust *= max(0.0, 1 - period / (TRUST_MEMORY_S * state.frame_hz))
-    leniency = 1 + state.trust * (TRUSTED_TOLERANCE + PUNCTUAL_TOLERANCE * punctual)
-    even = score > PROVING_LIKENESS and _misfit(period, state.period) < EVEN_SHARE
-    state.even_run = state.even_run + 1 if even else 0
-    if state.even_run >= (REPROVING_RUN if state.trust > TRUSTED else PROVING_RUN):
-        state.trust += PROVING_WEIGHT * (1 - state.trust)
-        weight = PROVING_WEIGHT / state.trust
-        state.proven_period += weight * (period - state.proven_period)
-        state.proven_strength += weight * (strength - state.proven_strength)
-    mismatch = max(0.0, 1 - score) / MISMATCH_TOLERATED
-    # Trust can make a beat just clear, but no clearer.
-    lenient: float = min(1 - mismatch / leniency, CLEAR_BEAT)
-    return max(0.0, 1 - mismatch, lenient)
+            state.period = median_of(state.periods)

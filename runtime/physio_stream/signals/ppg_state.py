@@ -1,0 +1,68 @@
+"""What the pulse detector keeps of one wearer."""
+
+import numpy as np
+
+from physio_stream.signals.stage import Floats, State, kernel
+
+RING = 256  # frames; a power of two, and over 4 s
+SHAPE_POINTS = 16
+
+STATE = np.dtype(
+    [
+        ("frame_samples", "i8"),
+        ("frame_hz", "f8"),
+        ("smoothing", "f8", 5),
+        ("delay_samples", "f8"),
+        ("samples", "i8"),
+        ("filled", "i8"),  # samples in the unfinished frame
+        ("total", "f8"),
+        ("ramp", "f8"),
+        ("carry", "f8"),
+        ("height", "f8"),
+        ("z1", "f8"),
+        ("z2", "f8"),
+        ("trend", "f8"),
+        ("largest_change", "f8"),  # in this block
+        ("flat_frames", "i8"),
+        ("origin", "i8"),  # the first sample since the last break; frames count from it
+        ("frames", "i8"),
+        ("cursor", "i8"),  # the next frame to examine
+        ("block_frames", "i8"),
+        ("blocks", "i8"),
+        ("skew", "f8"),
+        ("polarity", "f8"),
+        ("beats", "i8"),
+        ("last_beat", "f8"),
+        ("last_main_wave", "f8"),
+        ("last_at", "f8"),
+        ("period", "f8"),
+        ("rise", "f8"),
+        ("likeness", "f8"),
+        ("even_run", "i8"),
+        ("trust", "f8"),
+        ("proven_period", "f8"),
+        ("proven_strength", "f8"),
+        ("after_break", "f8"),
+        ("periods", "f8", 3),
+        ("strengths", "f8", 3),
+        ("shape", "f8", SHAPE_POINTS),
+        ("last_shape", "f8", SHAPE_POINTS),
+        ("template", "f8", SHAPE_POINTS),
+        ("slopes", "f8", RING),
+    ]
+)
+
+
+@kernel
+def slope_at(state: State, frame: int) -> float:
+    """The upright slope at a frame; 0 outside what has been seen since the last break."""
+    if frame < 0 or frame >= state.frames:
+        return 0.0
+    slope: float = state.polarity * state.slopes[frame & (RING - 1)]
+    return slope
+
+
+@kernel
+def median_of(three: Floats) -> float:
+    median: float = max(min(three[0], three[1]), min(max(three[0], three[1]), three[2]))
+    return median
