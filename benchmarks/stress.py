@@ -74,6 +74,9 @@ def days() -> None:
     for label in ("asleep", "up"):
         found = [e for each in first_nights for e in _within(*each, label)]
         _describe(f"mmash, first worn at bedtime, {label}", found)
+    in_auto = [(session, _replay(session, _bedtime_s(session), "auto")) for session, _ in nights]
+    found = [e for each in in_auto for e in _within(*each, "up")]
+    _describe("mmash, first worn at bedtime in mode auto, up", found)
 
 
 def speed(wearers: int = 100, seconds: int = 600, rounds: int = 5) -> None:
@@ -110,9 +113,11 @@ def _replays(source: DataSet) -> Iterator[tuple[Session, list[Estimate]]]:
         yield session, _replay(session)
 
 
-def _replay(session: Session, from_s: float = 0.0) -> list[Estimate]:
+def _replay(session: Session, from_s: float = 0.0, mode="day") -> list[Estimate]:
     recording = Recording([track for track in session.read().tracks if track.offset_s >= from_s])
-    found = estimates(recording, Engine("day", ["stress"], MODELS), "wearer")
+    found = estimates(
+        recording, Engine(mode, ["stress"], MODELS if mode == "day" else None), "wearer"
+    )
     return [each for each in found if each.kind == "stress"]
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from physio_stream.engine import Engine
+from physio_stream.models.model import load_models
 from tests.sleep.rigs import ASLEEP, HOUR, UP, day, engine, minutes, stubs
 from tests.support.signals import T0, codes, cut, event, feed, merged, of
 
@@ -195,3 +196,13 @@ def test_supplied_measures_amend_the_same_night_and_replace_an_older_one():
     assert {"in_bed_min": 30, "apnea_index": 3}.items() < profile.last_night.measures.items()
     feed(hub, [event("night", {"deep_min": 50}, t=T0 + 24 * HOUR)])
     assert profile.last_night.measures == {"deep_min": 50}
+
+
+@pytest.mark.parametrize(("evening_min", "starts_afresh"), [(0, True), (180, False)])
+def test_a_baseline_that_was_learnt_in_bed_does_not_judge_the_morning(evening_min, starts_afresh):
+    models = [*stubs(), *(model for model in load_models() if model.card.task == "stress")]
+    packets = day((evening_min, UP), (300, ASLEEP), (40, UP))
+    stress = of(feed(Engine("auto", ["stress"], models), packets), "stress")
+    morning = [each for each in stress if minutes(each)[1] > evening_min + 300]
+    assert (morning[0].reason == "warming_up") == starts_afresh
+    assert morning[-1].values["probability"] < 0.5

@@ -103,6 +103,12 @@ class Profile:
     def learnt_windows(self) -> int:
         return sum(baseline.windows for baseline in self.baselines.values())
 
+    def forget_young_baselines(self) -> None:
+        """At nightfall these were learnt mostly in bed, and would make the morning seem stress."""
+        if not self._frozen:
+            for key in [key for key, each in self.baselines.items() if each.is_young]:
+                del self.baselines[key]
+
     def mode_at(self, time_s: float) -> Mode:
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]
 

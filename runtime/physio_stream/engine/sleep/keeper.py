@@ -110,6 +110,7 @@ class NightKeeper:
                 state.woke = state.doubted
             else:
                 self._open(max(state.doubted, diary.first, state.ended), is_declared=False)
+                self._profile.forget_young_baselines()
             self._turn(diary.stop)
         elif state.is_open and not state.is_night:
             awake = diary.stop - state.woke
