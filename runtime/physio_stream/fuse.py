@@ -8,6 +8,7 @@ import ctypes
 import itertools
 import logging
 import socket
+import struct
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -20,6 +21,7 @@ _LOOK_EVERY_S = 0.1
 _LOOKS_PER_RELEASE = 100
 _MOST_LOOKS_OVER = 10
 _GROWTH_BYTES = 32 * 2**20
+_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _log = logging.getLogger(__name__)
 
 
@@ -45,13 +47,15 @@ class Fuse:
         return int(self._process.memory_info().rss) - _WEARER_BYTES * self._count_wearers()
 
     def _watch(self) -> None:
-        looks_over, cut_at_bytes = 0, 0
+        looks_over, cut_at_bytes, used_bytes, is_surging = 0, 0, self._used_bytes(), False
         for look in itertools.count(1):
-            if self._closing.wait(_LOOK_EVERY_S):
+            if self._closing.wait(_LOOK_EVERY_S / (20 if is_surging else 1)):
                 return
             if look % _LOOKS_PER_RELEASE == 0 or self._used_bytes() > self._ceiling_bytes:
                 _release_free_memory()
-            used_bytes = self._used_bytes()
+            before_bytes, used_bytes = used_bytes, self._used_bytes()
+            # Loopback can bring gigabytes a second.
+            is_surging = before_bytes + _GROWTH_BYTES // 8 < used_bytes <= self._ceiling_bytes
             looks_over = looks_over + 1 if used_bytes > self._ceiling_bytes else 0
             if looks_over == 1:
                 self.cuts += 1
@@ -71,6 +75,8 @@ class Fuse:
             if is_ours:
                 with suppress(OSError), socket.fromfd(link.fd, link.family, link.type) as copy:
                     if copy.getpeername() is not None:  # a listener has no peer, and raises
+                        # Closing must reset the link, or a sender with a full window waits on.
+                        copy.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
                         copy.shutdown(socket.SHUT_RDWR)
 
 
