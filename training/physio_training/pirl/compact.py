@@ -13,6 +13,7 @@ from physio_training.pirl.backbone import Backbone
 
 RATE_HZ = 2
 _CHANNELS = 5  # for each signal
+_STRIDES_PER_KERNEL = 3
 _TREND_SAMPLES = 120 * RATE_HZ
 
 
@@ -52,7 +53,6 @@ class CompactBackbone(Backbone):
         tempo: float = 0.0,
         blend: float = 0.0,
         level: bool = True,
-        kernel: int = 3,
     ) -> None:
         super().__init__()
         self.signals, self.steps, self.features = tuple(signals), steps, features
@@ -62,7 +62,7 @@ class CompactBackbone(Backbone):
         layers: list[nn.Module] = []
         before = _CHANNELS * len(signals)
         for stride, width in zip(strides, widths, strict=True):
-            size = stride * kernel
+            size = stride * _STRIDES_PER_KERNEL
             layers += [nn.ConstantPad1d((size - stride, 0), 0.0)]
             layers += [nn.Conv1d(before, width, size, stride), nn.BatchNorm1d(width), nn.ReLU()]
             before = width
