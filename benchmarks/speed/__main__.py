@@ -3,16 +3,17 @@
 import argparse
 import time
 
-from benchmarks.speed import analysis, footprint, latency, throughput
+from benchmarks.speed import analysis, footprint, growth, latency, throughput
 
-PARTS = ("throughput", "latency", "footprint", "analysis")
+PARTS = ("throughput", "latency", "footprint", "growth", "analysis")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--wearers", type=int, nargs="+", help="sizes for throughput and latency")
-    parser.add_argument("--full", action="store_true", help="give NeuroKit2 all eight hours")
+    slow = "give NeuroKit2 all eight hours, and watch a hub's size through a day and a night"
+    parser.add_argument("--full", action="store_true", help=slow)
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)!r}; use any of {', '.join(PARTS)}")
@@ -20,6 +21,7 @@ def main():
         "throughput": throughput.table(arguments.wearers or (100, 1000)),
         "latency": latency.table(arguments.wearers or (10, 5000)),
         "footprint": footprint.table(),
+        "growth": growth.table(arguments.full),
         "analysis": analysis.table(arguments.full),
     }
     for part in arguments.parts or PARTS:

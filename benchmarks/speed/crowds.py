@@ -76,13 +76,17 @@ def chest_straps():
     return Crowd([Recording([track]) for track in tracks], ECG_PACKET_S)
 
 
+def interval_strap(index, seconds):
+    """One of ucddb's patients, from an hour into the night."""
+    path = sorted(data_set("ucddb").rglob("ucddb*_beats.txt"))[index]
+    track = read_recording(path, Hints("beats")).tracks[0]
+    values = np.resize(track.values[4000:], 2 * seconds)
+    return Recording([replace(track, values=values, offset_s=0)])
+
+
 @cache
 def interval_straps():
-    """ucddb's patients, from an hour into their nights."""
-    paths = sorted(data_set("ucddb").rglob("ucddb*_beats.txt"))[:_OTHER_VARIANTS]
-    tracks = [read_recording(path, Hints("beats")).tracks[0] for path in paths]
-    cut = (replace(each, values=each.values[4000:][: 2 * LENGTH_S], offset_s=0) for each in tracks)
-    return Crowd([Recording([track]) for track in cut], 1.0)
+    return Crowd([interval_strap(index, LENGTH_S) for index in range(_OTHER_VARIANTS)], 1.0)
 
 
 def wristband(index, seconds):

@@ -38,7 +38,7 @@ def recording_beats(recording: Recording) -> Floats:
 
 def track_beats(track: Track) -> Floats:
     """A blurred beat is kept if a run of clear ones is near; what is far from any is noise."""
-    stage, _ = new_stages(track.signal, track.rate_hz or 1.0, ["beats"])["beats"]
+    stage, _ = new_stages(track.signal, track.rate_hz or 1.0, {"beats": 0})["beats"]
     rows = stage.process(_ended(track))
     times_s: Floats = track.offset_s + rows[:, AT] * _tick_s(track)
     if track.signal == "rr":
@@ -48,7 +48,7 @@ def track_beats(track: Track) -> Floats:
 
 def track_log(track: Track, product: Product) -> Rows:
     """All that the engine would log of a track, in seconds from the recording's start."""
-    stage, log = new_stages(track.signal, track.rate_hz or 1.0, [product])[product]
+    stage, log = new_stages(track.signal, track.rate_hz or 1.0, {product: 0})[product]
     ticks: TickMap = (0.0, float(track.offset_s), _tick_s(track), _tick_s(track))
     log.append(stage.process(_ended(track)), ticks, -np.inf)
     return log.rows

@@ -40,7 +40,7 @@ def median(estimates, name):
 
 
 def skin_rows(samples_us):
-    stage, _ = new_stages("eda", 4, ["eda"])["eda"]
+    stage, _ = new_stages("eda", 4, {"eda": 0})["eda"]
     return stage.process(np.frombuffer(samples_us.astype(np.float32).tobytes(), np.float32))
 
 

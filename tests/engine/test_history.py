@@ -1,6 +1,7 @@
 """Each log is kept only as far back as something reads it."""
 
 import msgspec
+import pytest
 
 from physio_stream.analysis import estimates
 from physio_stream.engine import Engine
@@ -8,13 +9,14 @@ from physio_stream.sources import simulator
 from physio_stream.sources.files import Recording
 
 
-def test_forgetting_changes_no_estimate_and_keeps_a_wristbands_logs_short():
+@pytest.mark.parametrize("mode", ["day", "night"])
+def test_forgetting_changes_no_estimate_and_keeps_a_wristbands_logs_short(mode):
     seconds = 1500
     breathing = simulator.chest_strap(seconds).tracks[1]
     recording = Recording([*simulator.wristband(seconds).tracks, breathing])
-    usual, unforgetting = Engine("day"), Engine("day")
+    usual, unforgetting = Engine(mode), Engine(mode)
     history_s = usual._setup.history_s
-    assert max(history_s[product] for product in ("eda", "motion", "pulse_wave")) <= 300
+    assert max(history_s[product] for product in ("beats", "eda", "motion", "pulse_wave")) <= 300
     unforgetting._setup.history_s = dict.fromkeys(history_s, seconds)
     found = [
         [msgspec.structs.replace(each, run="") for each in estimates(recording, engine, "ana")]

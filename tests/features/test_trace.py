@@ -60,4 +60,4 @@ def test_a_model_can_read_the_ecg_and_only_then_is_it_kept():
     peaks, _ = signal.find_peaks(wave, height=0.6)
     assert (peaks + 1) / 100 == pytest.approx(beats_s[beats_s < 59.9], abs=0.025)
     assert measured.mean() > 0.99
-    assert "ecg_trace" not in Setup(["heart", "stress"], [Recorder(feature_card())]).products
+    assert "ecg_trace" not in Setup(["heart", "stress"], [Recorder(feature_card())]).history_s

@@ -3,7 +3,7 @@ import pytest
 
 from physio_stream.engine.sleep.diary import Diary
 from physio_stream.features import pages
-from physio_stream.features.spans import over_spans
+from physio_stream.features.spans import new_sums, over_spans
 from physio_stream.features.summaries import MISSING, STEPS_PER_UNIT, SUMMARIES
 from physio_stream.signals.intervals import GRADE, INTERVAL, NORMAL
 from physio_stream.signals.stage import AT
@@ -47,13 +47,28 @@ def test_forgetting_keeps_what_is_left():
     assert np.array_equal(diary.beat_log(70, 100), log)
 
 
+@pytest.mark.parametrize("is_asked_early", [False, True])
+def test_sums_stand_in_for_the_summaries_that_were_let_go(is_asked_early):
+    diary = diary_of(log_of(beats(6000)), 200)
+    spans, columns = np.array([(-1920, 3), (-20, -9)]), np.arange(len(SUMMARIES) + 1)
+    expected = over_spans(diary.table(15, 200), np.array([181]), spans, columns, 0, new_sums())
+    if is_asked_early:
+        diary.sums_from(15)
+    diary.hold_last(130)
+    diary.hold_last(30)
+    assert diary.held == 170
+    earlier = 170 - 15, diary.sums_from(15)
+    found = over_spans(diary.table(170, 200), np.array([26]), spans, columns, *earlier)
+    assert np.array_equal(found, expected, equal_nan=True)
+
+
 def test_spans_are_the_same_in_any_batch_and_leave_out_what_is_missing():
     table = np.random.default_rng(0).integers(-9000, 9000, (50, len(SUMMARIES))).astype(np.int16)
     table[20:30] = MISSING
     spans, columns = np.array([(-99, 3), (0, 0), (2, 5), (-8, -4)]), np.array([3, 5])
-    whole = over_spans(table, np.arange(50), spans, columns)
+    whole = over_spans(table, np.arange(50), spans, columns, 0, new_sums())
     for row in range(50):
-        alone = over_spans(table, np.array([row]), spans, columns)[0]
+        alone = over_spans(table, np.array([row]), spans, columns, 0, new_sums())[0]
         assert np.array_equal(alone, whole[row], equal_nan=True)
     values = table[18:20, 3] / STEPS_PER_UNIT
     assert whole[16, :, 2, 0] == pytest.approx([values.mean(), values.std()])

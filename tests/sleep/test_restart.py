@@ -1,16 +1,17 @@
 import json
 import sqlite3
+import time
 from contextlib import closing
 
 import msgspec
 import pytest
 
-from physio_stream import Sender, subscribe, wire
+from physio_stream import Engine, Sender, subscribe, wire
 from physio_stream.engine.sleep.missed import missed_night
 from physio_stream.sinks.store import FILE_NAME, Store
 from tests.sleep.rigs import ASLEEP, HOUR, UP, day, engine, minutes, stubs
 from tests.support import run_command, running_hub
-from tests.support.signals import T0, codes, event, feed, of
+from tests.support.signals import T0, assert_same, codes, event, feed, of
 
 NIGHT = day((60, UP), (140, ASLEEP), (20, 45), (140, ASLEEP), (90, UP))
 
@@ -108,3 +109,60 @@ def test_serve_resumes_a_night_and_the_command_scores_it_again(tmp_path):
     assert again["values"] == night["values"]
     for refused in (command("last night", T0), command(T0, T0 + HOUR, wearer="bob")):
         assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+
+
+def pages_held(hub):
+    pages = hub._wearers["ana"]._keeper.diary.pages
+    return pages.stop - pages.held
+
+
+def with_store(store, packets, mode="auto"):
+    """The store keeps up, as it does at the pace of life."""
+    hub, found, most_held = Engine(mode, ["sleep", "apnea", "night"], stubs()), [], 0
+    hub.use_memory(store, 0.0)
+    for packet in packets:
+        found += feed(hub, [packet])
+        store.add([], [])
+        store.flush()
+        most_held = max(most_held, pages_held(hub))
+    return found, most_held
+
+
+def test_pages_that_are_in_the_store_leave_memory_and_nothing_changes(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        found, most_held = with_store(store, NIGHT)
+    assert most_held <= 40
+    assert_same(found, feed(engine(only=["sleep", "apnea", "night"]), NIGHT))
+
+
+def test_a_night_is_not_scored_from_another_recording_of_the_same_name_and_time(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        with_store(store, day((450, UP)), "day")
+        with closing(sqlite3.connect(store.path)) as database, database:
+            database.execute("DELETE FROM profiles")
+        found, _ = with_store(store, NIGHT)
+    assert_same(of(found, "night"), of(feed(engine(), NIGHT), "night"))
+
+
+@pytest.mark.parametrize(("age_days", "is_shelved"), [(0, True), (0.5, False)])
+def test_pages_that_keep_days_would_delete_in_the_night_stay_in_memory(
+    tmp_path, age_days, is_shelved
+):
+    packets = day((60, UP), t=time.time() - 24 * HOUR * age_days)
+    with closing(Store(tmp_path, keep_s=24 * HOUR)) as store:
+        assert (with_store(store, packets)[1] <= 40) == is_shelved
+
+
+def test_a_longer_night_takes_no_more_memory(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        hub, held = Engine("night"), []
+        hub.use_memory(store)
+        for minute, packet in enumerate(day((15 * 60, ASLEEP))):
+            feed(hub, [packet])
+            store.add([], [])
+            if minute % 10 == 0:
+                store.flush()
+                diary = hub._wearers["ana"]._keeper.diary
+                held.append((diary.stop - diary.held, pages_held(hub)))
+    summaries, pages = map(max, zip(*held, strict=True))
+    assert summaries <= 3.5 * 120 + 10 and pages <= 60

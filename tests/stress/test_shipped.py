@@ -110,7 +110,7 @@ def test_a_pinned_baseline_makes_the_order_of_conditions_not_matter(tmp_path):
 def test_other_models_cost_nothing_and_run_when_chosen(models):
     setup = Setup(["stress"], models)
     assert [plan.card.name for plan in setup.tasks[0].plans] == DEFAULTS
-    assert setup.products == {"beats", "eda", "motion"}
+    assert set(setup.history_s) == {"beats", "eda", "motion"}
     skin = simulator.eda(np.arange(10, 200, 30.0), 200, 4)
     tracks = [*simulator.chest_strap(200).tracks, Track("eda", skin, 4), Track("eda_foot", skin, 4)]
     last = {model.card.name: stress([model], *tracks)[-1].values for model in models}

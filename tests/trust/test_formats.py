@@ -9,7 +9,7 @@ import pytest
 
 from physio_stream import Engine, analyze, wire
 from physio_stream.engine.profile import SavedProfile
-from physio_stream.engine.sleep.diary import read_pages
+from physio_stream.engine.sleep.pagebook import read_pages
 from physio_stream.errors import HubError
 from physio_stream.keys import Keyring, read_key
 from physio_stream.sinks.store import Store

@@ -4,15 +4,14 @@ import logging
 import zlib
 
 import msgspec
-import numpy as np
 
 from physio_stream.engine.memory import Memory
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile, SavedProfile
-from physio_stream.engine.sleep.diary import Diary, read_pages
 from physio_stream.engine.sleep.keeper import NightKeeper
+from physio_stream.engine.sleep.pagebook import packed, read_pages
 from physio_stream.errors import PhysioError
-from physio_stream.features.pages import EPOCH_S, HEADER, MOVING_S, Page
+from physio_stream.features.pages import EPOCH_S, Page
 
 _SAVE_EVERY_S = 600
 _log = logging.getLogger(__name__)
@@ -43,22 +42,23 @@ class Archive:
             self._outlet.notice("bad_profile", message)
 
     def _restore_diary(self, keeper: NightKeeper, first: int, stop: int) -> None:
-        keeper.diary = Diary(first, read_pages(self._memory.pages(self._wearer, first, stop)))
-        keeper.diary.fill_until(stop)
+        keeper.resume(first, stop, read_pages(self._memory.pages(self._wearer, first, stop)))
         # After a crash, these are newer than the profile, and tell it what it missed.
         later = self._memory.pages(self._wearer, stop, stop + _SAVE_EVERY_S // EPOCH_S + 1)
         for epoch, page in read_pages(later):
             keeper.write(epoch, page)
 
     def keep_page(self, epoch: int, page: Page) -> None:
-        if len(page) > HEADER or page[MOVING_S]:
-            self._memory.keep_page(self._wearer, epoch, np.asarray(page, "<i2").tobytes())
+        if content := packed(page):
+            self._memory.keep_page(self._wearer, epoch, content)
 
-    def save_if_due(self, unix_s: float) -> None:
+    def save_if_due(self, unix_s: float, keeper: NightKeeper | None) -> None:
         current = (unix_s + self._turn_s) // _SAVE_EVERY_S
         if self._profile.has_news or current != self._round:
             self._round = current
             self.save()
+            if keeper is not None:
+                keeper.shelve()
 
     def save_if_changed(self) -> None:
         if self._profile.has_news or self._profile.learnt_windows() != self._saved_windows:

@@ -71,7 +71,6 @@ class Plan:
             name for spec in self.specs if isinstance(spec, NightInput) for name in spec.measures
         ]
         windowed = [spec for spec in self.specs if not isinstance(spec, NightInput)]
-        self.history_s = max([self.card.window_s, *(spec.window_s for spec in windowed)])
         self.baselined = {
             (group, spec.window_s)
             for spec in windowed
@@ -85,6 +84,7 @@ class Plan:
         signals = {*self.card.signals, *read, *(group.signal for group in groups)}
         self.products = {_LAYOUTS[signal].product for signal in signals}
         self.products.update(cast(Product, group.log) for group in groups)
+        self.read_s = [(each, spec.window_s) for spec in windowed for each in self._read_by(spec)]
         self.needs = {_LAYOUTS[signal].product for signal in self.card.signals}
 
     def answers_whenever(self, other: "Plan") -> bool:
@@ -96,6 +96,11 @@ class Plan:
             and mine.warm_up_s <= theirs.warm_up_s
             and mine.least_coverage <= theirs.least_coverage
         )
+
+    def _read_by(self, spec: FeatureInput | SeriesInput) -> list[Product]:
+        if isinstance(spec, FeatureInput):
+            return [cast(Product, group.log) for group in self.picks[spec.name]]
+        return ["beat_series" if spec.signal == "beats" else _LAYOUTS[spec.signal].product]
 
     def _picks(self, spec: FeatureInput) -> dict[FeatureGroup, NDArray[np.int64]]:
         picks: dict[FeatureGroup, list[tuple[int, int, int]]] = {}
@@ -243,7 +248,7 @@ class Window:
         source, layout = self.source(spec.signal), _LAYOUTS[spec.signal]
         if source is None:
             return np.zeros((2, spec.steps), np.float32)
-        rows = source.stream.logs[layout.product].rows
+        rows = source.stream.logs[layout.product].for_series()
         reach_s = 1.5 / layout.row_rate_hz if layout.row_rate_hz else 0.0
         known_s = end_s + LOOKAHEAD_S
         return series(rows, layout.column, reach_s, end_s, known_s, spec.rate_hz, spec.steps)

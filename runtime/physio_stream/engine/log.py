@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from physio_stream.features.series import condensed, expanded
 from physio_stream.signals import intervals
 from physio_stream.signals.stage import AT, KNOWN, Rows, TickMap, kernel, time_at
 
@@ -21,24 +22,42 @@ class Log:
             count = self._make_room(len(new), keep_from_s)
         self.rows = self._buffer[: self._write(new, ticks, count)]
 
+    def for_series(self) -> Rows:
+        """Rows that reach back far enough for a series."""
+        return self.rows
+
     def _write(self, new: Rows, ticks: TickMap, count: int) -> int:
         return _log_rows(new, ticks, self._buffer, count)
 
     def _make_room(self, wanted: int, keep_from_s: float) -> int:
         kept = self.rows[self.rows[:, AT].searchsorted(keep_from_s) :]
-        self._buffer = np.empty(((len(kept) + wanted) * 9 // 8 + 64, kept.shape[1]))
+        self._buffer = np.empty(((len(kept) + wanted) * 9 // 8 + 32, kept.shape[1]))
         self._buffer[: len(kept)] = kept
         return len(kept)
 
 
 class BeatLog(Log):
-    """Takes a detector's rows, and holds graded intervals."""
+    """Takes a detector's rows, and holds graded intervals.
 
-    __slots__ = ("_states",)
+    A series may read `longer_s` further back than anything else. Of those beats it needs only the
+    normal ones' time and length.
+    """
 
-    def __init__(self) -> None:
+    __slots__ = ("_earlier", "_longer_s", "_states")
+
+    def __init__(self, longer_s: float) -> None:
         super().__init__(intervals.COLUMNS)
         self._states = intervals.new_state()
+        self._longer_s, self._earlier = longer_s, np.empty((0, 2))
+
+    def for_series(self) -> Rows:
+        return expanded(self._earlier, self.rows)
+
+    def _make_room(self, wanted: int, keep_from_s: float) -> int:
+        if self._longer_s > 0:
+            from_s = keep_from_s - self._longer_s
+            self._earlier = condensed(self._earlier, self.rows, from_s, keep_from_s)
+        return super()._make_room(wanted, keep_from_s)
 
     def _write(self, new: Rows, ticks: TickMap, count: int) -> int:
         return intervals.log_beats(self._states, new, ticks, self._buffer, count)

@@ -17,6 +17,10 @@ class Memory(Pages, Protocol):
 
     def keep_page(self, wearer: str, epoch: int, page: bytes) -> None: ...
 
+    def will_keep(self, epoch: int, for_s: float) -> bool:
+        """Whether a page of that epoch, once it is there, stays for so long from now."""
+        ...
+
     def profile(self, wearer: str) -> bytes | None: ...
 
     def wearers_in_bed(self) -> Iterable[str]:

@@ -1,6 +1,6 @@
 """Which stages make what from each signal."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from physio_stream.signals.stage import Stage
 
 Product: TypeAlias = Literal[
     "beats",
+    "beat_series",  # no log of its own: how far back that of beats can give a series
     "pulse_wave",
     "rates",
     "oxygen",
@@ -62,13 +63,15 @@ _MAKERS = {
 
 
 def new_stages(
-    signal: str, rate_hz: float, wanted: Container[Product]
+    signal: str, rate_hz: float, history_s: Mapping[Product, int]
 ) -> dict[Product, tuple[Stage, Log]]:
+    """For the products that have a history."""
+    longer_s = history_s.get("beat_series", 0) - history_s.get("beats", 0)
     return {
         maker.product: (
             maker.new_stage(rate_hz),
-            Log(maker.columns) if maker.columns else BeatLog(),
+            Log(maker.columns) if maker.columns else BeatLog(longer_s),
         )
         for maker in _MAKERS.get(signal, ())
-        if maker.product in wanted
+        if maker.product in history_s
     }

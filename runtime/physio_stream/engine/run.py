@@ -156,7 +156,7 @@ class Run:
             if self._archive:
                 self._archive.keep_page(epoch, page)
         if self._archive:
-            self._archive.save_if_due(self.origin_s + end_s)
+            self._archive.save_if_due(self.origin_s + end_s, self._keeper)
 
     def _start_after(self, time_s: float) -> None:
         self._tick_s = (time_s // TICK_S + 1) * TICK_S

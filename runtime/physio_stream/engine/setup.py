@@ -11,12 +11,13 @@ from physio_stream.engine.sleep.live import DELAY_S
 from physio_stream.engine.sleep.models import NightModels
 from physio_stream.features.heart import VARIABILITY_WINDOW_S
 from physio_stream.features.pages import EPOCH_S
+from physio_stream.features.pulse import SPECTRAL_HISTORY_S
 from physio_stream.models.model import Model
 
 MODEL_KINDS = frozenset({*PERIODS_S, "sleep", "night"})
 SCORES_NIGHTS = frozenset({"night", "mood"})
 _HEART_PRODUCTS: set[Product] = {"beats", "pulse_wave", "rates", "breaths", "motion"}
-_SPARE_HISTORY_S = 30
+_SPARE_HISTORY_S = 10
 
 
 class Setup:
@@ -25,32 +26,35 @@ class Setup:
         self.batches = Batches()
         self.memory: Memory | None = None
         self.tasks = []
-        self.products: set[Product] = set()
+        products: set[Product] = set()
         shortest_s = VARIABILITY_WINDOW_S
         read_s: list[tuple[Product, int]] = []
         if self.kinds & {"heart", "beat"}:
-            self.products |= _HEART_PRODUCTS
+            products |= _HEART_PRODUCTS
         if "spo2" in self.kinds:
-            self.products.add("oxygen")
+            products.add("oxygen")
         for kind, period_s in PERIODS_S.items():
             plans = _reachable(Plan(model) for model in models if model.card.task == kind)
             if kind in self.kinds and plans:
                 self.tasks.append(Task(kind, period_s, kind in BY_NIGHT, plans))
-                self.products.update(["motion"], *(plan.products for plan in plans))
+                products.update(["motion"], *(plan.products for plan in plans))
                 delay_s = max(plan.card.lookahead_s for plan in plans)
                 shortest_s = max(shortest_s, *(p.card.window_s + delay_s for p in plans))
-                read_s += [(each, p.history_s + delay_s) for p in plans for each in p.products]
+                read_s += [(each, span_s + delay_s) for p in plans for each, span_s in p.read_s]
         # None when nothing depends on the night, and then no diary is kept.
         self.night_models: NightModels | None = None
         night_models = NightModels(models)
         if self.kinds & {"sleep", *SCORES_NIGHTS} or (self.tasks and night_models.live_detector):
             self.night_models = night_models
-            self.products.update(["beats", "rates", "motion"])
+            products.update(["beats", "rates", "motion"])
             shortest_s = max(shortest_s, EPOCH_S + DELAY_S)
-        # How far back each product's log must reach.
-        self.history_s = dict.fromkeys(self.products, shortest_s + _SPARE_HISTORY_S)
+        reach_s = dict.fromkeys(products, shortest_s)
+        if "pulse_wave" in products:  # the widest log, and no model reads it
+            reach_s["pulse_wave"] = SPECTRAL_HISTORY_S
         for product, span_s in read_s:
-            self.history_s[product] = max(self.history_s[product], span_s + _SPARE_HISTORY_S)
+            reach_s[product] = max(reach_s.get(product, 0), span_s)
+        # The products to make, and how far back each one's log must reach.
+        self.history_s = {product: span_s + _SPARE_HISTORY_S for product, span_s in reach_s.items()}
 
 
 def _reachable(plans: Iterable[Plan]) -> tuple[Plan, ...]:

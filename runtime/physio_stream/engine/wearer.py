@@ -17,6 +17,7 @@ from physio_stream.engine.profile import Profile
 from physio_stream.engine.run import Run
 from physio_stream.engine.setup import SCORES_NIGHTS, Setup
 from physio_stream.engine.sleep.keeper import OFF_PATIENCE, PATIENCE, NightKeeper
+from physio_stream.engine.sleep.pagebook import Shelf
 from physio_stream.engine.sleep.supplied import checked_measures, supplied_night
 from physio_stream.engine.stream_kinds import open_stream
 from physio_stream.engine.streams import Stream
@@ -52,7 +53,10 @@ class Wearer:
         self._keeper = self._archive = None
         if setup.night_models is not None:
             scores, publishes = bool(setup.kinds & SCORES_NIGHTS), "night" in setup.kinds
-            self._keeper = NightKeeper(setup.night_models, self._profile, outlet, scores, publishes)
+            shelf = None if setup.memory is None else Shelf(setup.memory, outlet.wearer)
+            self._keeper = NightKeeper(
+                setup.night_models, self._profile, outlet, shelf, scores, publishes
+            )
         if setup.memory is not None:
             self._archive = Archive(setup.memory, self._profile, outlet)
             self._archive.restore(self._keeper)

@@ -35,6 +35,7 @@ BIN_BPM = 2.0
 BINS = 96
 SPECTRA = 4
 SPECTRUM_STEP_S = 6
+SPECTRAL_HISTORY_S = (SPECTRA - 1) * SPECTRUM_STEP_S + WINDOW_S + 1
 LONGEST_HOLE_S = 0.25
 DRIFT_BINS = 2  # how far the rate may move from one spectrum to the next
 LINE_BINS = 4  # the half width of a spectral line

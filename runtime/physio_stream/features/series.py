@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from physio_stream.signals.intervals import GRADE, INTERVAL, NORMAL
-from physio_stream.signals.stage import AT, Rows, Samples, kernel, window_of
+from physio_stream.signals.intervals import COLUMNS, GRADE, INTERVAL, NORMAL
+from physio_stream.signals.stage import AT, KNOWN, Floats, Rows, Samples, kernel, window_of
 
 _MARGIN_S = 3.0  # rows this far outside a window still shape its ends
 
@@ -36,3 +36,31 @@ def series(
     for rest in range(step, steps):
         grid[0, rest] = last
     return grid
+
+
+@kernel
+def condensed(earlier: Floats, log: Rows, from_s: float, to_s: float) -> Floats:
+    """[beat, 2]: all that `series` reads of the beats of that span, in `earlier` and then `log`."""
+    found, count = np.empty((len(earlier) + len(log), 2)), 0
+    for row in range(len(earlier)):
+        if earlier[row, 0] >= from_s:
+            found[count, 0], found[count, 1] = earlier[row, 0], earlier[row, 1]
+            count += 1
+    for row in range(len(log)):
+        if from_s <= log[row, AT] < to_s and log[row, GRADE] == NORMAL:
+            found[count, 0], found[count, 1] = log[row, AT], log[row, INTERVAL]
+            count += 1
+    return found[:count].copy()
+
+
+@kernel
+def expanded(earlier: Floats, log: Rows) -> Rows:
+    """One log of the beats that were `condensed` and those that follow."""
+    found = np.zeros((len(earlier) + len(log), COLUMNS))
+    for row in range(len(earlier)):
+        found[row, AT] = found[row, KNOWN] = earlier[row, 0]
+        found[row, INTERVAL], found[row, GRADE] = earlier[row, 1], NORMAL
+    for row in range(len(log)):
+        for column in range(COLUMNS):
+            found[len(earlier) + row, column] = log[row, column]
+    return found

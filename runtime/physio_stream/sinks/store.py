@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from physio_stream.errors import HubError
+from physio_stream.features.pages import EPOCH_S
 from physio_stream.sinks.erasing import delete_old
 from physio_stream.wire import Estimate
 
@@ -151,6 +152,9 @@ class Store(StoreReader):
 
     def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None:
         self._gathered.profiles.extend((wearer, night_is_open, profile))
+
+    def will_keep(self, epoch: int, for_s: float) -> bool:
+        return EPOCH_S * epoch + self._keep_s > time.time() + for_s
 
     def add(self, estimates: list[Estimate], messages: list[bytes]) -> None:
         cells = self._gathered.estimates

@@ -7,8 +7,9 @@ import numpy as np
 
 from physio_stream.analysis import estimates
 from physio_stream.engine import Engine
-from physio_stream.engine.sleep.diary import Diary, read_pages
+from physio_stream.engine.sleep.diary import Diary
 from physio_stream.engine.sleep.models import STAGES
+from physio_stream.engine.sleep.pagebook import read_pages
 from physio_stream.engine.sleep.stages import UNSCORED, Stages
 from physio_stream.features.pages import EPOCH_S, SOURCES, Page
 from physio_stream.models.model import Model
@@ -57,6 +58,9 @@ class _PageKeeper:
     def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None:
         pass
 
+    def will_keep(self, epoch: int, for_s: float) -> bool:
+        return False
+
     def profile(self, wearer: str) -> None:
         return None
 
@@ -87,7 +91,7 @@ def write_diaries(sessions: Sequence[Session]) -> list[Written]:
         replay(session, engine)
         diary = Diary(0, read_pages(keeper.kept))
         if diary.stop:
-            found.append(Written(session, [diary.page(epoch) for epoch in range(diary.stop)]))
+            found.append(Written(session, diary.pages.read(0, diary.stop)))
     return found
 
 

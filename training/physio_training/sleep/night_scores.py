@@ -31,7 +31,8 @@ class Watched(NamedTuple):
 def watch(written: Written, pages: Sequence[Page], models: Sequence[Model]) -> Watched:
     published: list[Estimate] = []
     profile = Profile("auto")
-    keeper = NightKeeper(NightModels(models), profile, Outlet("wearer", published), True, True)
+    outlet = Outlet("wearer", published)
+    keeper = NightKeeper(NightModels(models), profile, outlet, None, reports=True, publishes=True)
     is_night = np.zeros(len(pages), bool)
     for epoch, page in enumerate(pages):
         keeper.write(epoch, page)

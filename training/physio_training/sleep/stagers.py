@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from physio_stream.engine.sleep.diary import LONGEST_NIGHT
 from physio_stream.engine.sleep.live import DELAY_S
 from physio_stream.engine.sleep.models import STAGES
 from physio_stream.engine.sleep.reader import Layout
-from physio_stream.engine.sleep.scoring import LONGEST
 from physio_stream.features import pages
 from physio_stream.features.pages import EPOCH_S, Page
 from physio_stream.features.summaries import BEAT_SUMMARIES, LEVEL, MISSING, RATE_SUMMARIES
@@ -19,8 +19,8 @@ from physio_training.sleep.variants import as_watch, with_holes, with_jitter
 RECIPE = Recipe(steps=1500, hidden=96, noise=1.0, reference_noise=1.0, true_shares=True)
 _AHEAD = DELAY_S // EPOCH_S
 _NEAR = ((0, 0), (-1, -1), (1, 1), (2, _AHEAD), (-3, -2), (-8, -4), (-20, -9), (-60, -21))
-_LIVE_SPANS = ((-LONGEST, _AHEAD), *_NEAR)
-_HINDSIGHT_SPANS = ((-LONGEST, LONGEST), *_NEAR, (4, 6), (7, 11), (12, 24), (25, 60))
+_LIVE_SPANS = ((-LONGEST_NIGHT, _AHEAD), *_NEAR)
+_HINDSIGHT_SPANS = ((-LONGEST_NIGHT, LONGEST_NIGHT), *_NEAR, (4, 6), (7, 11), (12, 24), (25, 60))
 _PULSE_JITTER_MS = 8.0
 _ALTERED_EVERY = 3  # an altered copy of a night gives one row in so many
 

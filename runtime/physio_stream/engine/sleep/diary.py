@@ -1,85 +1,101 @@
-"""A wearer's recent pages, and their summaries. Epoch n is the 30 s from Unix time 30 n."""
+"""A wearer's pages, and their summaries. Epoch n is the 30 s from Unix time 30 n."""
 
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
+from physio_stream.engine.sleep.pagebook import BLANK, PageBook, Shelf, packed
 from physio_stream.features import pages, slow_waves
 from physio_stream.features.pages import EPOCH_S, Page
+from physio_stream.features.spans import Sums, add_rows, new_sums
 from physio_stream.features.summaries import SUMMARIES, summarise
 from physio_stream.signals.stage import Rows
 
 EPOCHS_PER_HOUR = 3600 // EPOCH_S
-_SPARE_ROWS = 60
-_BLANK = np.zeros(pages.HEADER, np.int16)
+SHORTEST_NIGHT, LONGEST_NIGHT = EPOCHS_PER_HOUR // 6, 16 * EPOCHS_PER_HOUR
+_LOT = 60  # epochs come and go in lots, which is cheaper
 
 
 class Diary:
-    """Holds every epoch from `first` up to `stop`; one without a page is blank."""
+    """Has every epoch from `first` up to `stop`; one without a page is blank.
 
-    __slots__ = ("_ends", "_pages", "_table", "_waves", "first", "stop")
+    So that a long night takes no more memory than a short one, a live diary has a `shelf` for its
+    pages, and holds only the summaries from `held` on. `whole` works out the others again.
+    """
 
-    def __init__(self, first: int, written: Iterable[tuple[int, Page]] = ()) -> None:
-        self.first = self.stop = first
+    __slots__ = ("_sums", "_sums_from", "_table", "_waves", "first", "held", "pages", "stop")
+
+    def __init__(
+        self, first: int, written: Iterable[tuple[int, Page]] = (), shelf: Shelf | None = None
+    ) -> None:
+        self.first = self.held = self.stop = first
+        self.pages = PageBook(first, shelf)
         self._table: Page = np.empty((0, len(SUMMARIES)), np.int16)
-        self._pages, self._ends = bytearray(), array("I", [0])
         self._waves = slow_waves.new_state()
+        self._sums_from: int | None = None
+        self._sums = new_sums()  # of the summaries from then until `held`
         for epoch, page in written:
             self.write(epoch, page)
 
     def write(self, epoch: int, page: Page) -> Page:
         """Add an epoch from `stop` on, and return its summaries."""
         self.fill_until(epoch)
-        row = self.stop - self.first
+        row = self.stop - self.held
         if row == len(self._table):
             self._table = _with_room(self._table)
         summarise(page, self._waves, self._table, row)
-        self._pages += page.data
-        self._ends.append(self._ends[-1] + page.nbytes)
+        self.pages.append(packed(page))
         self.stop += 1
         summaries: Page = self._table[row]
         return summaries
 
     def fill_until(self, epoch: int) -> None:
         while self.stop < epoch:
-            self.write(self.stop, _BLANK)
+            self.write(self.stop, BLANK)
 
     def forget_before(self, epoch: int) -> None:
-        """Old epochs leave in lots, which is cheaper."""
-        rows = min(epoch, self.stop - 1) - self.first
-        if rows >= _SPARE_ROWS:
-            self._table = _with_room(self._table[rows : self.stop - self.first])
-            self._pages = self._pages[self._ends[rows] - self._ends[0] :]
-            del self._ends[:rows]
-            self.first += rows
+        epoch = min(epoch, self.stop - 1)
+        if epoch - self.first >= _LOT:
+            self.first = epoch
+            self.pages.drop_before(epoch)
+            self._hold_from(max(epoch, self.held))
+
+    def hold_last(self, epochs: int) -> None:
+        """Let go of the summaries before those."""
+        if self.stop - epochs - self.held >= _LOT:
+            self._hold_from(self.stop - epochs)
+
+    def whole(self) -> "Diary":
+        """A copy that holds everything."""
+        return Diary(self.first, enumerate(self.pages.read(self.first, self.stop), self.first))
 
     def table(self, first: int, stop: int) -> Page:
         """The summaries of those epochs, which must be held."""
-        return self._table[first - self.first : stop - self.first]
+        return self._table[first - self.held : stop - self.held]
+
+    def sums_from(self, epoch: int) -> Sums:
+        """Of the summaries from then on that are no longer held. It is quick for the epoch that
+        was last asked for, and for one that is held."""
+        if epoch != self._sums_from:
+            self._sums_from, self._sums = epoch, new_sums()
+            if epoch < self.held:
+                add_rows(self.whole().table(epoch, self.held), 1, self._sums)
+        return self._sums
 
     def page(self, epoch: int) -> Page:
-        row, origin = epoch - self.first, self._ends[0]
-        data = self._pages[self._ends[row] - origin : self._ends[row + 1] - origin]
-        return np.frombuffer(data, np.int16)
+        return self.pages.read(epoch, epoch + 1)[0]
 
     def beat_log(self, first: int, stop: int) -> Rows:
         """Those epochs' beats, in seconds from the start of the first."""
-        return np.concatenate(
-            [
-                pages.page_beats(self.page(epoch), float(EPOCH_S * (epoch - first + 1)))
-                for epoch in range(first, stop)
-            ]
-        )
+        numbered = enumerate(self.pages.read(first, stop), 1)
+        return np.concatenate([pages.page_beats(page, float(EPOCH_S * n)) for n, page in numbered])
 
-
-def read_pages(stored: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Page]]:
-    """A damaged page is passed over, and so becomes a gap."""
-    for epoch, data in stored:
-        page = np.frombuffer(data, "<i2", len(data) // 2).astype(np.int16)
-        if pages.is_page(page):
-            yield epoch, page
+    def _hold_from(self, epoch: int) -> None:
+        if epoch > self.held:
+            if self._sums_from is not None:
+                add_rows(self.table(max(self._sums_from, self.held), epoch), 1, self._sums)
+            self._table, self.held = _with_room(self.table(epoch, self.stop)), epoch
 
 
 def _with_room(table: Page) -> Page:
-    return np.concatenate([table, np.empty((_SPARE_ROWS, len(SUMMARIES)), np.int16)])
+    return np.concatenate([table, np.empty((_LOT, len(SUMMARIES)), np.int16)])

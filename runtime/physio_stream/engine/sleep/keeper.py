@@ -1,13 +1,16 @@
 """Keep one wearer's diary, decide when it is night, and report each night as it ends."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
-from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, Diary
+from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, LONGEST_NIGHT, SHORTEST_NIGHT, Diary
 from physio_stream.engine.sleep.finding import BLOCK, bounds, evidence
 from physio_stream.engine.sleep.models import NightModels
-from physio_stream.engine.sleep.scoring import LONGEST, SHORTEST, publish, score_night
+from physio_stream.engine.sleep.pagebook import Shelf
+from physio_stream.engine.sleep.scoring import publish, score_night
 from physio_stream.engine.sleep.state import LastNight, NightState
 from physio_stream.features.pages import EPOCH_S, Page
 from physio_stream.features.summaries import LEVEL, MISSING
@@ -18,7 +21,9 @@ OFF_PATIENCE = EPOCHS_PER_HOUR // 6  # straps also lose contact when a sleeper t
 _NIGHTFALL_LOG_ODDS = 9.0
 _DAYBREAK_LOG_ODDS = 3.0
 _KEPT = 3 * EPOCHS_PER_HOUR  # by day; hindsight may put the start this far before the live onset
+_UNSHELVED = 10  # the latest pages, which are still read
 _SHORTEST_FOUND = 2 * EPOCHS_PER_HOUR
+_NEEDED_S = EPOCH_S * (_KEPT + LONGEST_NIGHT + 2 * PATIENCE)  # by then, a page's night is scored
 
 
 class NightKeeper:
@@ -26,11 +31,29 @@ class NightKeeper:
     with `publishes` it becomes a message too."""
 
     def __init__(
-        self, models: NightModels, profile: Profile, outlet: Outlet, reports: bool, publishes: bool
+        self,
+        models: NightModels,
+        profile: Profile,
+        outlet: Outlet,
+        shelf: Shelf | None,
+        reports: bool,
+        publishes: bool,
     ) -> None:
         self.diary: Diary | None = None
+        self._shelf = shelf
         self._models, self._profile, self._outlet = models, profile, outlet
         self._reports, self._publishes = reports, publishes
+
+    def resume(self, first: int, stop: int, written: Iterable[tuple[int, Page]]) -> None:
+        diary = self.diary = Diary(first, written, self._shelf)
+        diary.fill_until(stop)
+        diary.sums_from(max(self._profile.night.first, first))  # now, while that is quick
+        self._hold_little(diary)
+        self.shelve()
+
+    def shelve(self) -> None:
+        if self.diary is not None:
+            self.diary.pages.shelve_before(self.diary.stop - _UNSHELVED, _NEEDED_S)
 
     def write(self, epoch: int, page: Page, sensor_is_off: bool = False) -> None:
         diary = self.diary
@@ -42,10 +65,11 @@ class NightKeeper:
         if state.is_open and epoch - state.heard >= (OFF_PATIENCE if sensor_is_off else PATIENCE):
             self.close()
         if self.diary is None or epoch - self.diary.stop > _KEPT:
-            self.diary, state.began, self._profile.has_news = Diary(epoch), epoch, True
+            self.diary = Diary(epoch, shelf=self._shelf)
+            state.began, self._profile.has_news = epoch, True
         diary, mode = self.diary, self._profile.mode_at(EPOCH_S * (epoch + 1))
         self.obey(mode)
-        if state.is_open and epoch - state.first >= LONGEST:
+        if state.is_open and epoch - state.first >= LONGEST_NIGHT:
             self.close()
 
         is_heard = diary.write(epoch, page)[LEVEL] != MISSING
@@ -62,7 +86,8 @@ class NightKeeper:
             else:
                 state.doubt = 0.0
             needed = state.first if state.is_open else state.doubted if state.doubt else epoch
-            diary.forget_before(max(needed - _KEPT, epoch - 2 * LONGEST))
+            diary.forget_before(max(needed - _KEPT, epoch - 2 * LONGEST_NIGHT))
+            self._hold_little(diary)
 
     def obey(self, mode: Mode) -> None:
         """End the open night if `mode` does."""
@@ -79,8 +104,9 @@ class NightKeeper:
         if diary is not None and state.is_night:
             self._turn(diary.stop)
         if diary is not None and was_open:
+            diary = diary.whole()
             first, stop = self._bounds(diary, was_declared)
-            if stop - first >= (SHORTEST if was_declared else _SHORTEST_FOUND):
+            if stop - first >= (SHORTEST_NIGHT if was_declared else _SHORTEST_FOUND):
                 state.ended = stop
                 self._report(diary, first, stop)
 
@@ -88,6 +114,12 @@ class NightKeeper:
         """End the night and the diary, for what follows may have any clock."""
         self.close()
         self.diary, self._profile.night = None, NightState()
+
+    def _hold_little(self, diary: Diary) -> None:
+        detector = self._models.live_detector
+        # A sender that repeats itself has epochs staged again.
+        reaches = [stager.reach + PATIENCE + BLOCK for stager in self._models.live_stagers]
+        diary.hold_last(max([BLOCK, detector.reach + 1 if detector else 0, *reaches]))
 
     def _open(self, first: int, is_declared: bool) -> None:
         state = self._profile.night
@@ -100,7 +132,7 @@ class NightKeeper:
         state, detector = self._profile.night, self._models.live_detector
         if detector is None:
             return
-        table = diary.table(diary.first, diary.stop)
+        table = diary.table(diary.held, diary.stop)
         log_odds = float(evidence(detector, table, np.array([len(table) - 1]))[0])
         if not state.doubt:
             state.doubted = diary.stop - BLOCK

@@ -67,10 +67,11 @@ class SleepSchedule(Schedule):
             return
         self.said_absent = None
         epoch = round((self._outlet.origin_s + start_s) / EPOCH_S)
-        if diary is None or not diary.first <= epoch < diary.stop:
+        if diary is None or not diary.held <= epoch < diary.stop:
             self.say_unavailable(end_s, "warming_up")
             return
-        first = min(max(self._profile.night.first, diary.first), epoch)
+        began = min(max(self._profile.night.first, diary.first), epoch)
+        first = max(began, diary.held)
         table = diary.table(first, min(epoch + 1 + DELAY_S // EPOCH_S, diary.stop))
         summary = table[epoch - first].tolist()
         stager = choose(self._stagers, summary)
@@ -82,7 +83,8 @@ class SleepSchedule(Schedule):
             estimate.quality = as_quality(summary[summaries.COVERAGE] / summaries.STEPS_PER_UNIT)
             estimate.source = pages.SOURCES[diary.page(epoch)[pages.SOURCE]]
             estimate.model = stager.model.id
-            inputs = stager.inputs(table, np.array([epoch - first]))
+            rows = np.array([epoch - first])
+            inputs = stager.inputs(table, rows, first - began, diary.sums_from(began))
             self._batches.add(stager.model, estimate, [values[0] for values in inputs])
         elif stager == "wake":
             self._outlet.ok("sleep", start_s, end_s, {"stage": "wake"}).source = "acc"

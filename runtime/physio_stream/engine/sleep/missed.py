@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from physio_stream.engine.memory import Pages
 from physio_stream.engine.outlet import Outlet
-from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, Diary, read_pages
+from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, LONGEST_NIGHT, SHORTEST_NIGHT, Diary
 from physio_stream.engine.sleep.models import NightModels
-from physio_stream.engine.sleep.scoring import LONGEST, SHORTEST, publish, score_night
+from physio_stream.engine.sleep.pagebook import read_pages
+from physio_stream.engine.sleep.scoring import publish, score_night
 from physio_stream.errors import PhysioError
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.models.model import Model
@@ -18,7 +19,7 @@ def missed_night(
 ) -> Estimate:
     """The `night` message for those bedtimes, in Unix seconds."""
     first, stop = round(from_s / EPOCH_S), round(to_s / EPOCH_S)
-    if not SHORTEST <= stop - first <= LONGEST:
+    if not SHORTEST_NIGHT <= stop - first <= LONGEST_NIGHT:
         hours = (to_s - from_s) / 3600
         raise PhysioError(f"a night lasts from 10 minutes to 16 hours, not {hours:.3g} hours")
     # Models read some of what came before.

@@ -5,18 +5,23 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
+from physio_stream.engine.sleep.diary import LONGEST_NIGHT
 from physio_stream.errors import ModelError
 from physio_stream.features.pages import Page
-from physio_stream.features.spans import NAMES, over_spans
+from physio_stream.features.spans import NAMES, Sums, new_sums, over_spans
 from physio_stream.models.card import Card, DiaryInput
 from physio_stream.models.model import Model
 from physio_stream.signals.stage import Samples
 
+_NO_SUMS = new_sums()
 _log = logging.getLogger(__name__)
 
 
 class Layout:
-    """A card's inputs, worked out once."""
+    """A card's inputs, worked out once.
+
+    `reach` is how far back its spans start or end, but for those that take in a whole night.
+    """
 
     def __init__(self, card: Card) -> None:
         self._picks = []
@@ -29,9 +34,18 @@ class Layout:
                 )
             columns = np.array([NAMES.index(name) for name in spec.summaries], np.int64)
             self._picks.append((np.array(spec.spans, np.int64), columns))
+        back = -np.concatenate([spans for spans, _ in self._picks])
+        if card.task == "sleep":
+            back = back[back < LONGEST_NIGHT]
+        self.reach = int(back.max(initial=0))
 
-    def inputs(self, table: Page, rows: NDArray[np.int64]) -> list[Samples]:
-        return [over_spans(table, rows, spans, columns) for spans, columns in self._picks]
+    def inputs(
+        self, table: Page, rows: NDArray[np.int64], earlier_rows: int = 0, earlier: Sums = _NO_SUMS
+    ) -> list[Samples]:
+        return [
+            over_spans(table, rows, spans, columns, earlier_rows, earlier)
+            for spans, columns in self._picks
+        ]
 
 
 class Reader(Layout):

@@ -8,14 +8,13 @@ import numpy as np
 
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.sleep.apnea import apnea_index, apnea_minutes
-from physio_stream.engine.sleep.diary import EPOCHS_PER_HOUR, Diary
+from physio_stream.engine.sleep.diary import Diary
 from physio_stream.engine.sleep.models import NightModels
 from physio_stream.engine.sleep.stages import DEEP, UNSCORED, WAKE, Stages, stage_night
 from physio_stream.features import pages
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.signals.stage import Floats
 
-SHORTEST, LONGEST = EPOCHS_PER_HOUR // 6, 16 * EPOCHS_PER_HOUR
 _EPOCH_MIN = EPOCH_S / 60
 _LEAST_COVERAGE = 0.5
 LETTERS = "wldr-"  # for STAGES, and last for an unscored epoch

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 
 from physio_stream import wire
-from physio_stream.engine.sleep.scoring import LONGEST
+from physio_stream.engine.sleep.diary import LONGEST_NIGHT
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.report import words
 from physio_stream.report.document import CONTENT_POLICY, TEMPLATES, Reporter, reported_nights
@@ -93,7 +93,9 @@ class Pages:
 
     def _of_day(self, day: _Day) -> list[wire.Estimate]:
         """With the night that starts in the span and ends after it."""
-        later = self._history.estimates(day.wearer, day.end, day.end + EPOCH_S * LONGEST, ["night"])
+        later = self._history.estimates(
+            day.wearer, day.end, day.end + EPOCH_S * LONGEST_NIGHT, ["night"]
+        )
         return self._history.estimates(day.wearer, day.start, day.end) + later
 
     def _nights(self, wanted: _Nights) -> list[wire.Estimate]:

@@ -1,0 +1,93 @@
+"""The memory that each further wearer takes, through a day, a long night and the morning after."""
+
+import gc
+import tempfile
+import tracemalloc
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.speed import crowds
+from benchmarks.speed.contenders import hub
+from physio_stream import wire
+from physio_stream.engine import Engine
+from physio_stream.sinks.store import Store
+from physio_stream.sources.files import Recording, Track
+from physio_stream.sources.playback import packets
+
+_SPELLS = (("day", 4), ("night", 10), ("day", 1))  # hours
+_HOURS = sum(hours for _, hours in _SPELLS)
+_LOOK_EVERY_S = 290  # out of step with the hub's own rounds
+_FEW, _CROWD = 8, 500
+
+
+def stretches(recording):
+    """The packets from one look at the memory to the next, and the number of their spell."""
+    cut, until_s = packets(recording, "", crowds.START_S, 5), 0
+    for spell, (mode, hours) in enumerate(_SPELLS):
+        stretch = [wire.Packet("", event="mode", value=mode)]
+        for _ in range(3600 * hours // _LOOK_EVERY_S):
+            until_s += _LOOK_EVERY_S
+            for complete_s, packet in cut:
+                stretch.append(packet)
+                if complete_s >= until_s:
+                    break
+            yield spell, stretch
+            stretch = []
+
+
+def frames(stretch, numbers):
+    for packet in stretch:
+        for number in numbers:
+            yield wire.encode_packet(msgspec.structs.replace(packet, wearer=str(number)))
+
+
+def allocated_kb(recording):
+    """The most that an engine with a store holds for a wearer in each spell."""
+    most_kb, cut = [0.0] * len(_SPELLS), list(stretches(recording))
+    with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
+        engine = Engine()
+        engine.use_memory(store)
+
+        def feed(stretch, numbers):
+            for frame in frames(stretch, numbers):
+                engine.feed(frame)
+            engine.collect()
+            store.add([], [])
+            store.flush()
+
+        for _, stretch in cut:  # what is loaded once is no wearer's
+            feed(stretch, [_FEW])
+        gc.freeze()
+        tracemalloc.start()
+        for spell, stretch in cut:
+            feed(stretch, range(_FEW))
+            gc.collect()
+            most_kb[spell] = max(most_kb[spell], tracemalloc.get_traced_memory()[0] / 1e3 / _FEW)
+        tracemalloc.stop()
+    return most_kb
+
+
+def resident_kb(recording):
+    """The most by which `serve` grows, shared among a crowd who all sleep at once."""
+    with hub() as contender:
+        idle_mb = most_mb = contender.memory_mb()
+        for _, stretch in stretches(recording):
+            contender.send(frames(stretch, range(_CROWD)))
+            contender.finish()
+            most_mb = max(most_mb, contender.memory_mb())
+    return 1e3 * (most_mb - idle_mb) / _CROWD
+
+
+def table(is_full):
+    spells = [f"{hours} h of {mode}, KB" for mode, hours in _SPELLS]
+    yield "wearer", *spells, f"`serve` with {_CROWD}, KB each"
+    recordings = {
+        "intervals only": crowds.interval_strap(0, 3600 * _HOURS),
+        "ECG": Recording([Track("ecg", crowds.long_ecg(_HOURS), crowds.ECG_HZ)]),
+        "wristband": crowds.wristband(0, 3600 * _HOURS),
+    }
+    for name, recording in recordings.items():
+        sizes = [f"{size_kb:.0f}" for size_kb in allocated_kb(recording)]
+        yield name, *sizes, f"{resident_kb(recording):.0f}" if is_full else ""

@@ -1,0 +1,88 @@
+"""The pages of a diary. Those that are seen to be safe on its shelf are left there."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from physio_stream.engine.memory import Memory
+from physio_stream.errors import PhysioError
+from physio_stream.features import pages
+from physio_stream.features.pages import Page
+
+BLANK = np.zeros(pages.HEADER, np.int16)
+
+
+class Shelf(NamedTuple):
+    memory: Memory
+    wearer: str
+
+    def stored(self, first: int, stop: int) -> Iterable[tuple[int, bytes]]:
+        return self.memory.pages(self.wearer, first, stop)
+
+
+class PageBook:
+    """Holds the epochs from `held` up to `stop` itself."""
+
+    __slots__ = ("_data", "_ends", "_shelf", "held", "stop")
+
+    def __init__(self, first: int, shelf: Shelf | None) -> None:
+        self.held = self.stop = first
+        self._shelf = shelf
+        self._data, self._ends = bytearray(), array("I", [0])
+
+    def append(self, content: bytes) -> None:
+        self._data += content
+        self._ends.append(self._ends[-1] + len(content))
+        self.stop += 1
+
+    def read(self, first: int, stop: int) -> list[Page]:
+        found = [BLANK] * (stop - first)
+        if self._shelf is not None and first < self.held:
+            for epoch, page in read_pages(self._shelf.stored(first, min(stop, self.held))):
+                found[epoch - first] = page
+        for epoch in range(max(first, self.held), stop):
+            if content := self._content(epoch):
+                found[epoch - first] = _unpacked(content)
+        return found
+
+    def shelve_before(self, stop: int, for_s: float) -> None:
+        """The shelf may lag, fail, or hold another recording of the same name and time. So a page
+        leaves only when it reads back the same, and will stay for so long."""
+        if self._shelf is None or not self._shelf.memory.will_keep(self.held, for_s):
+            return
+        with suppress(PhysioError):
+            stored, epoch = dict(self._shelf.stored(self.held, stop)), self.held
+            while epoch < stop and stored.get(epoch, b"") == self._content(epoch):
+                epoch += 1
+            self.drop_before(epoch)
+
+    def drop_before(self, epoch: int) -> None:
+        if (count := epoch - self.held) > 0:
+            self._data = self._data[self._ends[count] - self._ends[0] :]
+            self._ends = self._ends[count:]
+            self.held = epoch
+
+    def _content(self, epoch: int) -> bytearray:
+        row, origin = epoch - self.held, self._ends[0]
+        return self._data[self._ends[row] - origin : self._ends[row + 1] - origin]
+
+
+def packed(page: Page) -> bytes:
+    """As it is stored. A page that says nothing is empty."""
+    if len(page) > pages.HEADER or page[pages.MOVING_S] or page[pages.IRREGULAR]:
+        return np.asarray(page, "<i2").tobytes()
+    return b""
+
+
+def read_pages(stored: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, Page]]:
+    """A damaged page is passed over, and so becomes a gap."""
+    for epoch, content in stored:
+        if pages.is_page(page := _unpacked(content)):
+            yield epoch, page
+
+
+def _unpacked(content: bytes | bytearray) -> Page:
+    return np.frombuffer(content, "<i2", len(content) // 2).astype(np.int16)
