@@ -25,6 +25,7 @@ QUICK = Settings(
     ask_again_s=0.05,
     first_back_off_s=0.001,
     longest_back_off_s=0.02,
+    first_raw_pause_s=0.05,
 )
 
 

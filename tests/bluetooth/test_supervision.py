@@ -122,6 +122,42 @@ def test_a_link_that_drops_on_the_start_request_backs_off(bluez, monkeypatch):
     assert back_offs_s == [0.003, 0.006, 0.012, 0.024, 0.024]
 
 
+def test_a_strap_whose_ecg_request_always_drops_the_link_gives_intervals(bluez):
+    h10 = bluez.add(fake.H10())
+    h10.starts_that_drop = 1000
+    with OverBus(h10.name, first_raw_pause_s=600) as rig:
+        rig.wait_for(problem="heart_rate_only", connected=True)
+        until(lambda: h10.beat([750]) or len(rig.of("rr")) > 20)
+        assert (h10.connections, set(rig.values("rr"))) == (4, {750})
+        h10.drop()
+        until(lambda: h10.connections == 5)
+        rig.wait_for(problem="heart_rate_only", connected=True)
+    assert h10.starts_that_drop == 997
+
+
+def test_ecg_is_asked_for_again_after_a_pause(bluez):
+    h10 = bluez.add(fake.H10())
+    h10.starts_that_drop = 3
+    with OverBus(h10.name, first_raw_pause_s=2) as rig:
+        deliver_ecg(rig, h10)
+        rig.wait_for(problem="", connected=True)
+    assert "heart_rate_only" in {packet.value["problem"] for packet in rig.of(None)}
+    assert h10.connections == 4
+
+
+def test_links_that_gave_ecg_or_have_nothing_else_cause_no_pause(bluez):
+    h10, movesense = bluez.add(fake.H10()), bluez.add(fake.Movesense())
+    with OverBus(h10.name, movesense.name, first_raw_pause_s=600) as rig:
+        for _ in range(5):
+            deliver_ecg(rig, h10)
+            until(lambda: movesense.ready)
+            movesense.ready = False
+            h10.streaming.clear()
+            h10.drop()
+            movesense.drop()
+    assert {packet.value["problem"] for packet in rig.of(None)} <= {"", "not_found"}
+
+
 @pytest.mark.parametrize(
     "error",
     [

@@ -35,6 +35,10 @@ class Feed:
         self._beats: defaultdict[str, _BeatCount] = defaultdict(_BeatCount)
         self._contacts: dict[str, bool] = {}
 
+    @property
+    def has_samples(self) -> bool:
+        return bool(self._last_sample_s)
+
     def samples(
         self, signal: str, values: Sequence[float], rate_hz: float, last_s: float, arrival_s: float
     ) -> None:

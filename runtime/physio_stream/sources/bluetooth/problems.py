@@ -30,6 +30,10 @@ ADVICE = {
     ),
     "adapter_full": "the adapter takes no more connections; add another, and use NAME@hci1",
     "unsupported": "it offers no signal that this release can read",
+    "heart_rate_only": (
+        "its link drops when it is asked for raw signals, so for now it gives only its heart rate "
+        "and any intervals; change its battery, bring it closer, or try another adapter"
+    ),
     "silent": "it is connected but sends nothing; check that it is worn",
 }
 _BY_REASON = {

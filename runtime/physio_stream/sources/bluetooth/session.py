@@ -7,13 +7,10 @@ from contextlib import suppress
 from bleak import BleakClient
 
 from physio_stream.sources.bluetooth.device import Device, known_devices
+from physio_stream.sources.bluetooth.fallback import Fallback
 from physio_stream.sources.bluetooth.feed import Feed
 from physio_stream.sources.bluetooth.link import BleakLink
-from physio_stream.sources.bluetooth.problems import (
-    BluetoothError,
-    FrameError,
-    RefusedError,
-)
+from physio_stream.sources.bluetooth.problems import BluetoothError, FrameError, RefusedError
 from physio_stream.sources.bluetooth.settings import Settings
 from physio_stream.sources.bluetooth.status import Status
 
@@ -21,10 +18,14 @@ _FAREWELL_S = 3.0
 
 
 class Session:
-    def __init__(self, client: BleakClient, status: Status, settings: Settings) -> None:
+    def __init__(
+        self, client: BleakClient, status: Status, settings: Settings, fallback: Fallback
+    ) -> None:
         self._client, self._status, self._settings = client, status, settings
         self._link = BleakLink(client, status.choice.device, settings)
         self._may_pair = settings.pair
+        self._fallback = fallback
+        self._starting: set[Device] = set()
 
     async def run(self, dropped: asyncio.Event) -> None:
         """Return when the link drops, and raise if it fails in another way."""
@@ -34,7 +35,11 @@ class Session:
             raise BluetoothError("unsupported")
         self._status.set_connected(True)
         feed = Feed(self._status)
-        drives = [self._drive(kind(self._link, feed, self._settings)) for kind in kinds]
+        can_fall_back = any(kind.gives and not kind.is_raw for kind in kinds)
+        drives = [
+            self._drive(kind(self._link, feed, self._settings), can_fall_back and kind.is_raw)
+            for kind in kinds
+        ]
         # Not a TaskGroup: before Python 3.13, one whose task fails leaves its parent cancelling.
         tasks = [asyncio.create_task(work) for work in (self._watch(dropped), *drives)]
         try:
@@ -43,6 +48,8 @@ class Session:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            # ECG can begin before the request for motion drops the link.
+            self._fallback.note_end_of_link(feed.has_samples and not self._starting)
         if not dropped.is_set():
             done.pop().result()
 
@@ -58,12 +65,19 @@ class Session:
                     await dropped.wait()
                 return
 
-    async def _drive(self, device: Device) -> None:
+    async def _drive(self, device: Device, is_dispensable: bool) -> None:
         refusal: BluetoothError | None = None
+        if is_dispensable:
+            if pause_s := self._fallback.pause_left_s:
+                self._status.set_problem(refusal := BluetoothError("heart_rate_only"))
+                await asyncio.sleep(pause_s)
+            self._fallback.note_request()
+            self._starting.add(device)
         try:
             while True:
                 try:
                     await device.start()
+                    self._starting.discard(device)
                     if refusal is not None and self._status.problem is refusal:
                         self._status.set_problem(None)
                     while True:
@@ -73,6 +87,7 @@ class Session:
                     refusal = error
                 except FrameError as error:
                     refusal = RefusedError("refused", f"its answer makes no sense: {error}")
+                self._starting.discard(device)
                 if not (refusal.code == "pairing_needed" and await self._pair()):
                     self._status.set_problem(refusal)
                     await asyncio.sleep(self._settings.ask_again_s)

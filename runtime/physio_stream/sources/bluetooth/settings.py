@@ -45,6 +45,8 @@ class Settings:
     longest_back_off_s: float = 30.0
     steady_link_s: float = 30.0  # a link that lasts this long resets the back-off
     repeat_state_s: float = 20.0
+    blame_request_s: float = 90.0  # long enough for a link that a request silenced to be given up
+    first_raw_pause_s: float = 300.0
 
 
 def parse_choices(texts: Iterable[str]) -> list[Choice]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from bleak import BleakClient
 from bleak_retry_connector import close_stale_connections
 
+from physio_stream.sources.bluetooth.fallback import Fallback
 from physio_stream.sources.bluetooth.problems import BluetoothError, explain
 from physio_stream.sources.bluetooth.radio import Radio
 from physio_stream.sources.bluetooth.session import Session
@@ -25,6 +26,7 @@ class Supervisor:
     def __init__(self, status: Status, settings: Settings, owners: dict[str, Status]) -> None:
         self.status, self._settings, self._owners = status, settings, owners
         self._sought = status.choice
+        self._fallback = Fallback(settings)
 
     @property
     def _problem(self) -> str | None:
@@ -74,7 +76,7 @@ class Supervisor:
             self._sought = replace(self._sought, device=client.address)
             if client.is_connected:
                 dropped.clear()  # a failed first try may have set it
-            await Session(client, self.status, self._settings).run(dropped)
+            await Session(client, self.status, self._settings, self._fallback).run(dropped)
         finally:
             # Even after a drop: only this releases the client's bus connection.
             with suppress(Exception):

@@ -64,6 +64,7 @@ class Bitalino(Device):
     service = "c566488a-0882-4e1b-a6d0-0b717e652234"
     gives = "EDA"
     name_prefixes = ("BITalino",)
+    is_raw = True
     _unread = b""
     _index = -1
 

@@ -37,6 +37,7 @@ class Movesense(Device):
     service = "34802252-7185-4d5d-b431-630e7050e8f0"
     gives = "ECG"
     name_prefixes = ("Movesense",)
+    is_raw = True
     _status = 0
 
     async def start(self) -> None:

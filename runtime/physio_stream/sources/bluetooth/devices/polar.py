@@ -49,6 +49,7 @@ class Polar(Device):
     service = "fb005c80-02e7-f387-1cad-8acd2d8df0c8"
     gives = "ECG or PPG, motion"
     name_prefixes = ("Polar H10", "Polar Sense", "Polar OH1")
+    is_raw = True
 
     def __init__(self, link: Link, feed: Feed, settings: Settings) -> None:
         super().__init__(link, feed, settings)
