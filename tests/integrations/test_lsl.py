@@ -78,3 +78,11 @@ def test_a_stream_that_cannot_be_used_is_refused(kind, rate_hz):
 def test_bad_choices(texts):
     with pytest.raises(PhysioError):
         parse_choices(texts)
+
+
+@pytest.mark.parametrize(("rate_hz", "size", "count"), [(1, 1, 60), (1, 20, 60), (64, 17, 240)])
+def test_regular_readings_all_arrive_up_to_four_a_second(rate_hz, size, count):
+    times_s = T0 + np.arange(60 * rate_hz) / rate_hz
+    packets = packed(packer("HR", rate_hz), 60 + times_s[:, None] - T0, times_s, size)
+    assert len(packets) == count
+    assert [np.frombuffer(p.values, "<f4")[0] for p in packets] == [60 + p.t - T0 for p in packets]

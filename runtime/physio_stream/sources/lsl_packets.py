@@ -28,6 +28,8 @@ class Packer:
         self._held = np.empty((0, len(stream.labels)))
         self._held_s: Floats = np.empty(0)
         self._signals: dict[str, _Signal] = {}
+        self._readings: dict[str, _Signal] = {}
+        self._last_slots: dict[str, float] = {}
         parts = []
         for name, columns in ({} if stream.is_text else xdf.find_signals(stream)).items():
             rate_hz = None if name in tracks.READINGS else stream.nominal_hz or None
@@ -37,12 +39,13 @@ class Packer:
             except PacketError as error:
                 parts.append(f"leaving out {name} ({error})")
                 continue
-            self._signals[name] = _Signal(columns, rate_hz, unit)
+            chosen = self._readings if name in tracks.READINGS else self._signals
+            chosen[name] = _Signal(columns, rate_hz, unit)
             parts.append(
                 name + f" at {rate_hz or 0:g} Hz" * bool(rate_hz) + f" in {unit}" * bool(unit)
             )
         self.description = "markers" if stream.holds_markers else ", ".join(parts)
-        if not (self._signals or stream.holds_markers):
+        if not (self._signals or self._readings or stream.holds_markers):
             raise HubError(
                 self.description
                 or f"no signal is known by its type {stream.kind!r} or labels {stream.labels[:8]}"
@@ -55,6 +58,7 @@ class Packer:
                 yield wire.Packet(self._wearer, t=time_s, event="marker", value=name)
             return
         values = np.array(samples, float)
+        yield from self._single_readings(values, times_s)
         if not self._stream.nominal_hz:
             for row in range(len(values)):
                 yield from self._packets(values[row : row + 1], float(times_s[row]))
@@ -72,6 +76,18 @@ class Packer:
         for first, stop in pairwise(cuts):
             yield from self._packets(values[first:stop], float(times_s[first]))
         self._held, self._held_s = values[cuts[-1] :], times_s[cuts[-1] :]
+
+    def _single_readings(self, values: Floats, times_s: Floats) -> Iterator[wire.Packet]:
+        """Each at its own time; where they crowd, as beside an ECG, as many as a hub takes."""
+        for name, (columns, _, unit) in self._readings.items():
+            readings = values[:, columns[0]]
+            for row in np.flatnonzero(np.isfinite(readings)):
+                time_s = float(times_s[row])
+                slot = time_s * wire.SIGNALS[name].max_rate_hz // 1
+                if slot != self._last_slots.get(name):
+                    self._last_slots[name] = slot
+                    data = wire.pack_array(readings[row])
+                    yield wire.Packet(self._wearer, name, data, time_s, None, unit, self._device)
 
     def _packets(self, values: Floats, time_s: float) -> Iterator[wire.Packet]:
         for name, (columns, rate_hz, unit) in self._signals.items():
