@@ -60,10 +60,14 @@ class Sender:
         t: float | None = None,
         unit: str | None = None,
     ) -> None:
-        """`t` is the Unix time of the first sample; without it the hub stamps the packet."""
+        """`t` is the Unix time of the first sample; without it the hub stamps the packet.
+
+        `acc` is rows of x, y, z, or those interleaved.
+        """
         wire.check_signal(signal, rate, unit)
         wire.check_stamp(t)
         data = wire.pack_array(values)
+        _check_shape(signal, values)
         self.send_packet(wire.Packet(self.wearer, signal, data, t, rate, unit, self.device))
 
     def event(self, event: str, value: Any = None, *, t: float | None = None) -> None:
@@ -124,3 +128,13 @@ class Sender:
             f"{packet.signal or packet.event} packet{stamp} was not sent; "
             "is `physio-stream serve` running?"
         )
+
+
+def _check_shape(signal: str, values: "ArrayLike") -> None:
+    """Packing flattens a table, and the hub would take its columns for consecutive samples."""
+    import numpy as np
+
+    shape, channels = np.shape(values), wire.SIGNALS[signal].channels
+    if sum(length > 1 for length in shape) > 1 and shape[1:] != (channels,):
+        wanted = "one channel" if channels == 1 else "a row of x, y, z for each sample"
+        raise PacketError("bad_values", f"{signal} takes {wanted}, not an array of shape {shape}")

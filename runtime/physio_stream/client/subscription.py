@@ -18,6 +18,7 @@ _BOOKMARK_EVERY = 20_000  # messages: fewer than a hub's backlog, so none is dro
 _MOST_HELD = 400_000
 _ASK_AGAIN_S = 1.0
 _MOST_ASKS = 10
+_FIRST_ANSWER_S = 2.0  # a hub that is still starting gives none
 
 
 class Subscription:
@@ -51,8 +52,11 @@ class Subscription:
         self._asks = 0
         self._ask_for_bookmark()
         try:
-            # A hub publishes only to those it has met, so wait briefly for the handshake.
             self.found_hub = self._link.wait(QUIET_WAIT_S)
+            if self.found_hub:
+                # Topics travel after the handshake, and until they arrive the hub sends nothing.
+                # The bookmark, asked for last, shows that they have.
+                self._socket.poll(round(_FIRST_ANSWER_S * 1e3))
         except BaseException:
             self.close()
             raise
