@@ -2,6 +2,8 @@ import json
 import signal
 import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -10,6 +12,7 @@ import pytest
 from physio_stream import subscribe, wire
 from physio_stream.sinks.web import feed, latest
 from tests.support import ANY_PORTS, run_command, running_hub
+from tests.support.processes import PATIENCE_S
 from tests.support.signals import T0, cut, ecg, event
 from tests.web.rig import Client, events, strap, until
 
@@ -60,7 +63,7 @@ def test_a_bad_query_gets_one_message(api, request_line):
 
 
 def test_history_gives_exactly_what_a_subscriber_missed(api, web_hub):
-    with subscribe(address=web_hub.output) as subscription:
+    with subscribe(address=web_hub.output, timeout_s=PATIENCE_S) as subscription:
         api.send([*strap("away", 120), *strap("also away", 60), event("marker", "end", "away")])
         published = []
         while not published or (published[-1]["kind"], published[-1]["wearer"]) != (
@@ -140,6 +143,11 @@ def test_a_check_in_is_on_disk_when_it_is_acknowledged(api, web_hub):
     with closing(sqlite3.connect(web_hub.data_dir / "estimates.sqlite")) as database:
         rows = database.execute("SELECT message FROM estimates WHERE wearer = 'moody'").fetchall()
     assert [json.loads(message)["values"]["code"] for (message,) in rows] == ["checkin"]
+
+
+def test_the_server_loads_without_the_drawing_code():
+    code = "import sys, physio_stream.sinks.web.server; assert 'jinja2' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=PATIENCE_S)
 
 
 def test_a_port_in_use_gets_one_message(web_hub, tmp_path):

@@ -20,7 +20,7 @@ _IDLE_WAIT_S = 0.1
 
 
 class Hub(Protocol):
-    """What the page needs of a hub. Methods, and the engine's state, are for `errands` alone."""
+    """What the page needs of a hub. The engine's state, and what changes it, is for `errands`."""
 
     engine: Engine
     errands: Errands
