@@ -4,12 +4,14 @@ import shutil
 import socket
 import ssl
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from physio_stream import wire
 from physio_stream.errors import HubError
 from physio_stream.sinks.web import access as access_module
+from physio_stream.sinks.web import guesses
 from physio_stream.sinks.web.access import plan_access
 from tests.support import running_hub
 from tests.support.signals import event
@@ -153,6 +155,38 @@ def test_behind_a_proxy_its_origin_and_the_token_in_keys_are_needed(data_dir):
         cookie = cookie.partition(";")[0]
         assert api.call("/api/latest", Cookie=cookie).status == 200
         assert api.call("/api/latest", Cookie=cookie, Origin="http://hub.example").status == 403
+
+
+def test_wrong_tokens_shut_out_their_own_address_alone(data_dir):
+    options = "--proxy", "https://hub.example", "--only", "heart"
+    with running_hub(*options, data_dir=data_dir) as hub:
+        api, right = Client(hub.page), {"Authorization": f"Bearer {TOKEN}"}
+        for _ in range(30):
+            assert api.call("/api/latest", Authorization="Bearer an old one").status == 401
+        assert api.call("/api/latest", **right).status == 200
+
+        for way, guess in {
+            "login": lambda client, text: client.call("/api/login", body=text),
+            "bearer": lambda client, text: client.call("/metrics", Authorization=f"Bearer {text}"),
+            "cookie": lambda client, text: client.call("/metrics", Cookie=f"physio_stream={text}"),
+        }.items():
+            clients = [Client(hub.page, X_Forwarded_For=f"claim {n}, {way}") for n in range(12)]
+            statuses = [guess(client, str(n)).status for n, client in enumerate(clients)]
+            assert statuses == [401] * 10 + [429] * 2
+            assert clients[0].call("/api/latest", **right).status == 429
+        assert api.call("/api/latest", X_Forwarded_For="another", **right).status == 200
+
+
+def test_an_address_is_shut_out_for_a_minute_at_most(monkeypatch):
+    tries = guesses.Guesses()
+    monkeypatch.setattr(guesses, "time", SimpleNamespace(monotonic=lambda: now_s))
+    now_s = 0
+    for number in range(10):
+        tries.note_wrong("ana", number)
+    now_s = 59
+    assert tries.are_spent("ana")
+    now_s = 60
+    assert not tries.are_spent("ana")
 
 
 def test_only_an_address_that_nobody_asked_for_gives_way(data_dir, monkeypatch, caplog):

@@ -72,6 +72,14 @@ def test_reasons_are_in_words_and_no_value_outlives_the_hub(api, page):
     expect(page.locator(".reading.heart")).to_have_count(0)
 
 
+def test_a_proxys_error_page_is_not_the_hub_answering(api, page):
+    page.route("**/page/about*", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway"))
+    page.goto(api.url)
+    expect(page.locator("#link")).to_have_text("The hub does not answer")
+    page.unroute("**/page/about*")
+    expect(page.locator("#link")).to_have_text("Connected")
+
+
 def test_past_nights_and_their_report(api, page):
     api.send(night("sleeper", 1800, T0 - 2 * 86400) + night("sleeper", 1200, T0 - 86400))
     api.settle()

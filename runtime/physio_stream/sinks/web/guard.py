@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 
 from physio_stream.errors import HubError, PhysioError
 from physio_stream.sinks.web.access import Access
+from physio_stream.sinks.web.guesses import Guesses
 from physio_stream.sockets import is_loopback
 
 _COOKIE = "physio_stream"
@@ -39,6 +40,7 @@ class Guard:
         self._access, self._history_token = access, history_token.encode()
         # The browser keeps this, never the token. A new token ends every login.
         self._pass = hmac.new(access.token or secrets.token_bytes(), b"page", "sha256").hexdigest()
+        self._guesses = Guesses()
 
     def protect(self, app: web.Application) -> None:
         app.middlewares.append(self._check)
@@ -87,18 +89,33 @@ class Guard:
     def _check_token(self, request: web.Request) -> None:
         token = self._access.token
         scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+        cookie = request.cookies.get(_COOKIE, "")
+        if token is None:
+            return
+        client = self._admit_try(request)
         if not (
-            token is None
-            or (scheme.lower() == "bearer" and _matches(bearer, token))
+            (scheme.lower() == "bearer" and _matches(bearer, token))
             or (request.path == "/api/history" and _matches(bearer, self._history_token))
-            or _matches(request.cookies.get(_COOKIE, ""), self._pass.encode())
+            or _matches(cookie, self._pass.encode())
         ):
+            self._guesses.note_wrong(client, (bearer, cookie))
             raise web.HTTPUnauthorized(text="this hub needs its token")
+
+    def _admit_try(self, request: web.Request) -> str:
+        """Return who is asking. The right token must wait too, or each answer would still tell."""
+        # A proxy appends the address that it saw; those before it are the client's own claims.
+        forwarded = request.headers.getall("X-Forwarded-For", ()) if self._access.proxy else ()
+        client = ",".join(forwarded).rpartition(",")[2].strip() or request.remote or ""
+        if self._guesses.are_spent(client):
+            raise web.HTTPTooManyRequests(text="too many wrong tokens; try again in a minute")
+        return client
 
     async def _log_in(self, request: web.Request) -> web.Response:
         access = self._access
         given = await request.clone(client_max_size=_MOST_LOGIN_BYTES).read()
+        client = self._admit_try(request)
         if not (access.token and hmac.compare_digest(given.strip(), access.token)):
+            self._guesses.note_wrong(client, given)
             raise web.HTTPUnauthorized(text="that is not this hub's token")
         response = web.Response(status=204)
         response.set_cookie(

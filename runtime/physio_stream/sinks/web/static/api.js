@@ -2,6 +2,7 @@
 
 export const hub = new EventTarget();
 const PATIENCE_MS = 20_000;
+const LOCKED_STATUSES = [401, 429];
 
 export const address = (path, query = {}) => `${path}?${new URLSearchParams(query)}`;
 
@@ -9,15 +10,17 @@ export const inOurZone = (query) =>
   ({ ...query, zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
 
 export async function request(url, options = {}) {
-  let response;
+  let response, problem;
   try {
     response = await fetch(url, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    // The hub's errors are JSON. Any other is a proxy's, whose hub is away.
+    if (!response.ok) problem = (await response.json()).error;
   } catch {
     hub.dispatchEvent(new Event("lost"));
     throw new Error("the hub does not answer");
   }
-  hub.dispatchEvent(new Event(response.status === 401 ? "locked" : "found"));
-  if (!response.ok) throw new Error((await response.json()).error);
+  hub.dispatchEvent(new Event(LOCKED_STATUSES.includes(response.status) ? "locked" : "found"));
+  if (!response.ok) throw new Error(problem);
   return response;
 }
 
