@@ -1,6 +1,7 @@
 """A BlueZ for unpatched bleak to talk to, on a bus of the test's own."""
 
 import asyncio
+import select
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from dbus_fast import Message, MessageType, Variant
 from dbus_fast.aio import MessageBus
 
 from tests.bluetooth.fake_sensors import GattError
+from tests.bluetooth.rigs import PATIENCE_S
 
 _CONFIG = """<busconfig>
   <listen>unix:path={folder}/bus</listen>
@@ -30,10 +32,11 @@ def private_bus(folder, rules=""):
     command = ["dbus-daemon", f"--config-file={folder}/bus.conf", "--nofork", "--print-address"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as daemon:
         try:
+            assert select.select([daemon.stdout], [], [], PATIENCE_S)[0], "dbus-daemon is silent"
             assert daemon.stdout.readline(), "dbus-daemon did not start"
             yield
         finally:
-            daemon.terminate()
+            daemon.kill()
 
 
 def _variants(properties):
@@ -64,7 +67,7 @@ class FakeBlueZ:
     def __exit__(self, *_):
         self.crash()
         self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
+        self._thread.join(PATIENCE_S)
         self._loop.close()
 
     def add(self, sensor):
@@ -74,11 +77,11 @@ class FakeBlueZ:
         return sensor
 
     def start(self):
-        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        self._run(self._start())
 
     def crash(self):
         """Leave the bus without a word."""
-        asyncio.run_coroutine_threadsafe(self._crash(), self._loop).result()
+        self._run(self._crash())
 
     def set_powered(self, adapter, powered):
         self.powered[adapter] = powered
@@ -88,7 +91,10 @@ class FakeBlueZ:
         if threading.current_thread() is self._thread:
             work(*arguments)
         else:
-            asyncio.run_coroutine_threadsafe(self._do(work, arguments), self._loop).result()
+            self._run(self._do(work, arguments))
+
+    def _run(self, coroutine):
+        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE_S)
 
     async def _do(self, work, arguments):
         self._sending = None

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from importlib.resources import files
 
 import numpy as np
@@ -17,7 +18,9 @@ from tests.support import Process, run_command, running_hub
 
 
 def next_that(subscription, wanted):
-    while estimate := subscription.receive(PATIENCE_S):
+    """One deadline for all, since a sensor's state is repeated for ever."""
+    give_up_s = time.monotonic() + PATIENCE_S
+    while estimate := subscription.receive(give_up_s - time.monotonic()):
         if wanted(estimate):
             return estimate
     raise AssertionError("it never came")
@@ -178,4 +181,4 @@ def test_without_sensors_bleak_is_not_imported():
         "import sys, physio_stream.hub; from physio_stream.cli.bluetooth import relaying\n"
         "with relaying([], '', False, None): assert 'bleak' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=PATIENCE_S)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import contextmanager
 
 import paho.mqtt.client as paho
 import pytest
@@ -20,6 +21,17 @@ def until(condition):
         assert time.monotonic() < deadline_s, "it never happened"
         time.sleep(0.01)
     return found
+
+
+@contextmanager
+def killed_if_slow(process):
+    """A read of a process's output has no timeout, but ends with the process."""
+    timer = threading.Timer(PATIENCE_S / 5, process.kill)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 class Mosquitto:
@@ -38,10 +50,11 @@ class Mosquitto:
         command = [self._program, "-c", self._config]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         said = []
-        for line in self.process.stderr:
-            if line.rstrip().endswith("running"):
-                return self
-            said.append(line)
+        with killed_if_slow(self.process):
+            for line in self.process.stderr:
+                if line.rstrip().endswith("running"):
+                    return self
+                said.append(line)
         raise AssertionError("".join(said))
 
     def stop(self, *_):

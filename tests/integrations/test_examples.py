@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.integrations.brokers import killed_if_slow
 from tests.support import running_hub
 from tests.support.processes import PATIENCE_S
 
@@ -13,7 +14,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 def test_the_subscriber_hears_the_sender():
     with running_hub("--only", "heart") as hub:
         command = [sys.executable, EXAMPLES / "subscriber.py", hub.output]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber:
+        with (
+            subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber,
+            killed_if_slow(subscriber),
+        ):
             try:
                 assert next(subscriber.stdout) == "listening\n"
                 command = [sys.executable, EXAMPLES / "sender.py", hub.input]

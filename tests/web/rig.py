@@ -87,9 +87,10 @@ def until(holds):
 
 
 def events(response):
-    """Each server-sent event's fields."""
-    fields = {}
+    """Each server-sent event's fields. Keep-alives would defeat the socket's own timeout."""
+    fields, deadline_s = {}, time.monotonic() + PATIENCE_S
     for line in response:
+        assert time.monotonic() < deadline_s
         name, _, value = line.decode().rstrip("\n").partition(": ")
         if name:
             fields[name] = json.loads(value) if name == "data" else value
