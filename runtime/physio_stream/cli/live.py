@@ -63,6 +63,8 @@ def serve(
     choices = parse_choices(ble or ())
     linked = integrations.plan_links(mqtt, lsl or (), folder)
     access = plan_access(http, folder, allow_origin or (), proxy, token_file, tls_cert, tls_key)
+    # A hub has no use for SciPy, but numba loads it if it is there: 15 MB.
+    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     from physio_stream.hub import Settings
 
     settings = Settings(keyring, record, keep_days or math.inf)
