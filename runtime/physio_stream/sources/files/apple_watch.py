@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import channels, stamps, tracks
+from physio_stream.sources.files import channels, moments, tracks
 from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.files.table import first_filled, read_rows
 
@@ -53,7 +53,7 @@ def read(lines: Sequence[str], hints: Hints) -> Recording:
     track = tracks.make_track("ecg", table.numbers(0), rate_hz, "uV", hints, "lead I")
     date = next(filter(None, map(_DATE.search, header)), None)
     try:
-        return Recording([track], stamps.parse_moment(date[0]) if date else None)
+        return Recording([track], moments.parse_moment(date[0]) if date else None)
     except ValueError as error:
         raise FileError(f"its date is damaged: {error}") from error
 

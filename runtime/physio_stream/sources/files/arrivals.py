@@ -8,8 +8,7 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import stamps
-from physio_stream.sources.files.stamps import Run
+from physio_stream.sources.files.runs import MAX_WANDER, Run, fit_period, spans_between
 
 WINDOW_S = 2.0  # longer than the wait for any burst
 MIN_HOLE_BURSTS = 0.6
@@ -46,8 +45,8 @@ def find_runs(times_s: Floats, nominal_hz: float) -> tuple[float, list[Run]]:
     hole_s = max(MIN_HOLE_BURSTS * burst_s, min(JITTER_MARGIN * jitter_s, MAX_HIDDEN_HOLE_S))
     rises_s = np.diff(least_ahead(times_s - counts * period_s, width))
     rises_s[-width:] -= burst_s
-    spans = stamps.spans_between(np.flatnonzero(rises_s > hole_s) + 1, len(times_s))
-    period_s = stamps.fit_period([times_s[span] for span in spans])[0]
+    spans = spans_between(np.flatnonzero(rises_s > hole_s) + 1, len(times_s))
+    period_s = fit_period([times_s[span] for span in spans])[0]
     if not period_s > 0:
         raise FileError("its time stamps show no even rate")
     return 1 / period_s, [Run(span, _first_time_s(times_s[span], period_s)) for span in spans]
@@ -65,6 +64,6 @@ def _usual_wait_s(times_s: Floats) -> float:
 def _first_time_s(times_s: Floats, period_s: float) -> float:
     lags_s = times_s - np.arange(len(times_s)) * period_s
     floor_s = least_ahead(lags_s, int(np.clip(WINDOW_S / period_s, 1, len(lags_s))))
-    if (stray_s := np.ptp(floor_s)) > MAX_STRAY_S + stamps.MAX_WANDER * np.ptp(times_s):
+    if (stray_s := np.ptp(floor_s)) > MAX_STRAY_S + MAX_WANDER * np.ptp(times_s):
         raise FileError(f"its time stamps stray {stray_s:.2g} s from an even rate")
     return float(np.median(floor_s))

@@ -11,7 +11,8 @@ from physio_stream.signals.stage import Floats
 from physio_stream.sources.files import channels, doubts, spill, stamps, tracks
 from physio_stream.sources.files.channels import BEATS
 from physio_stream.sources.files.recording import Hints, Recording, Track
-from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Run, Stamps
+from physio_stream.sources.files.runs import ROUGH_HOLE_STEPS, Run, find_runs
+from physio_stream.sources.files.stamps import SECONDS_PER_UNIT, Stamps
 from physio_stream.sources.files.table import Table, check_legible, is_number, read_table
 from physio_stream.wire import SIGNALS
 
@@ -194,7 +195,7 @@ def _timed_intervals(track: Track, times: Stamps) -> list[Track]:
 
 
 def _timed_rate(times_s: Floats, hints: Hints) -> tuple[float, list[Run]]:
-    rate_hz, runs = stamps.find_runs(times_s)
+    rate_hz, runs = find_runs(times_s)
     if hints.rate_hz is not None and not tracks.rates_agree(rate_hz, hints.rate_hz):
         raise FileError(
             f"--rate {hints.rate_hz:g} contradicts the time column, which shows {rate_hz:.5g} Hz; "
@@ -208,7 +209,7 @@ def _is_steady(times_s: Floats, signal: str) -> bool:
     if not len(steps_s) or (typical_s := np.median(steps_s)) < 1 / SIGNALS[signal].max_rate_hz:
         return False
     steps = steps_s / typical_s
-    return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > stamps.ROUGH_HOLE_STEPS)).all())
+    return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > ROUGH_HOLE_STEPS)).all())
 
 
 def _read_beats(table: Table, hints: Hints) -> Recording:

@@ -10,7 +10,7 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import binary, channels, limits, spill, stamps, tracks
+from physio_stream.sources.files import binary, channels, limits, moments, spill, tracks
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 
 EDF_MAGIC = b"0       "
@@ -106,6 +106,6 @@ def _read_channels(
 
 def _start_s(edf: Any) -> float | None:
     try:
-        return stamps.unix_time(edf.startdatetime)
+        return moments.unix_time(edf.startdatetime)
     except ValueError:  # the date was removed, to hide who this is
         return None

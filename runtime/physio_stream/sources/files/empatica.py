@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.sources.files import binary, channels, limits, moments, stamps, tracks
 from physio_stream.sources.files.lines import read_lines
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 from physio_stream.sources.files.table import Table, read_table, split_header
@@ -109,7 +109,7 @@ def _read_tagged(names: list[str], load: Callable[[str], bytes], hints: Hints) -
     try:
         lines = read_lines(load(name)) if name else []
         cells = filter(None, (line.strip(',;|\t" ') for line in lines))
-        offsets_s = [stamps.parse_moment(cell) - (recording.start_s or 0.0) for cell in cells]
+        offsets_s = [moments.parse_moment(cell) - (recording.start_s or 0.0) for cell in cells]
     except (ValueError, FileError) as error:
         logger.warning("leaving out the tags, since %s is damaged: %s", name, error)
         return recording
@@ -162,7 +162,7 @@ def _open(content: bytes) -> tuple[float, Table]:
     if opening is None:
         raise FileError("it does not open with a start time and a rate, as an E4 file does")
     try:
-        start_s = stamps.parse_moment(opening["start"])  # Empatica's dates are in UTC
+        start_s = moments.parse_moment(opening["start"])  # Empatica's dates are in UTC
     except ValueError as error:
         raise FileError(f"the start time {opening['start']!r} is no date") from error
     # Blanked rather than cut off, so that messages keep the file's line numbers.

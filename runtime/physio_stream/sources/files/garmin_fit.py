@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, limits, stamps, tracks
+from physio_stream.sources.files import binary, channels, limits, moments, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.runs import spans_between
 
 MAX_FIT_BYTES = 64 * limits.MIB
 HEADER = struct.Struct("<B3xI4s")  # its own size, the data's size, and the magic
@@ -71,7 +72,7 @@ def _read_messages(content: bytes) -> _Activity:
             moment = frame.get_value("timestamp", fallback=None)
             if not isinstance(moment, datetime):
                 continue
-            latest_s = stamps.unix_time(moment)
+            latest_s = moments.unix_time(moment)
             activity.start_s = activity.start_s or latest_s
             if frame.name == "record":
                 activity.is_interleaved = bool(activity.intervals_s)
@@ -93,7 +94,7 @@ def _read_intervals(activity: _Activity, hints: Hints) -> list[Track]:
         end_s += intervals_s[index]
     return [
         replace(track, values=track.values[span], offset_s=offsets_s[span.start])
-        for span in stamps.spans_between(list(offsets_s)[1:], len(intervals_s))
+        for span in spans_between(list(offsets_s)[1:], len(intervals_s))
     ]
 
 

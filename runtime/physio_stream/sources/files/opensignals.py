@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, stamps, tracks
+from physio_stream.sources.files import binary, channels, moments, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
-from physio_stream.sources.files.stamps import Run
+from physio_stream.sources.files.runs import Run, spans_between
 from physio_stream.sources.files.table import Table, first_filled, read_rows
 
 EDA_FULL_SCALE_US = 25.0  # 3.3 V / 0.132 on BITalino, and 3 V / 0.12 on biosignalsplux
@@ -87,10 +87,10 @@ def _list_channels(boards: list[dict[str, Any]]) -> list[_Channel]:
 
 def _start_s(board: dict[str, Any]) -> float | None:
     try:
-        moment = stamps.parse_date(f"{board['date']} {board['time']}")
+        moment = moments.parse_date(f"{board['date']} {board['time']}")
     except (KeyError, ValueError):
         return None
-    return stamps.unix_time(moment)
+    return moments.unix_time(moment)
 
 
 def _read_channel(signal: str, channel: _Channel, table: Table, hints: Hints) -> list[Track]:
@@ -112,5 +112,5 @@ def _find_runs(table: Table, channel: _Channel) -> list[Run]:
     if 2 * np.sum(steps == 1) < len(steps):
         raise FileError("its first column does not count the samples, as OpenSignals' does")
     places = np.concatenate([[0], np.cumsum(np.maximum(steps, 1))])
-    spans = stamps.spans_between(np.flatnonzero(steps > 1) + 1, len(counts))
+    spans = spans_between(np.flatnonzero(steps > 1) + 1, len(counts))
     return [Run(span, float(places[span.start] / channel.rate_hz)) for span in spans]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import binary, channels, limits, spill, stamps, tracks
+from physio_stream.sources.files import binary, channels, limits, moments, spill, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
 
 ANNOTATION_SUFFIXES = (".atr", ".qrs", ".ecg")  # reviewed marks first
@@ -94,7 +94,7 @@ def _absent_signal_files(record: Path, header: Any) -> list[str]:
 def _recording(found: list[Track], header: Any) -> Recording:
     if header is None or header.base_datetime is None:
         return Recording(found)
-    return Recording(found, stamps.unix_time(header.base_datetime), start_is_naive=True)
+    return Recording(found, moments.unix_time(header.base_datetime), start_is_naive=True)
 
 
 def _check_length(record: Path, header: Any) -> None:

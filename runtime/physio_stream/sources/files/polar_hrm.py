@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import channels, stamps, tracks
+from physio_stream.sources.files import channels, moments, tracks
 from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.files.table import read_rows
 
@@ -52,7 +52,7 @@ def _section(line: str) -> str | None:
 
 def _check_length(held_s: float, length: str, slack_s: float) -> None:
     try:
-        length_s = stamps.parse_time_of_day(length)
+        length_s = moments.parse_time_of_day(length)
     except ValueError:
         return
     if held_s + slack_s < MIN_HELD_SHARE * length_s:
@@ -61,6 +61,6 @@ def _check_length(held_s: float, length: str, slack_s: float) -> None:
 
 def _start_s(date: str, time: str) -> float | None:
     try:
-        return stamps.parse_moment(f"{date[:4]}-{date[4:6]}-{date[6:]} {time}")
+        return moments.parse_moment(f"{date[:4]}-{date[4:6]}-{date[6:]} {time}")
     except ValueError:
         return None

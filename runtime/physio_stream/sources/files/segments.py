@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import limits, stamps
+from physio_stream.sources.files import limits, moments, stamps
 from physio_stream.sources.files.channels import parse_label
 from physio_stream.sources.files.lines import read_lines
 from physio_stream.sources.files.recording import Recording
@@ -65,8 +65,8 @@ def _offset_s(moment: float | datetime, recording: Recording, zone: str | None) 
                 "the recording has a time zone and the segments have none; "
                 "give theirs, or write them as 2025-01-31 14:00:00+01:00"
             )
-        moment = stamps.in_zone(moment, zone)
-    return stamps.unix_time(moment) - recording.start_s
+        moment = moments.in_zone(moment, zone)
+    return moments.unix_time(moment) - recording.start_s
 
 
 def read_segments(path: Path) -> list[Segment]:
@@ -166,7 +166,7 @@ def _parse_time(cell: str, name: str) -> float | datetime:
         if not is_number(cell):
             if ":" not in cell:  # a bare date would pass as midnight
                 raise ValueError(cell)
-            moment = stamps.parse_date(cell)
+            moment = moments.parse_date(cell)
             is_utc = moment.tzinfo is None and "utc" in name.casefold()
             return moment.replace(tzinfo=UTC) if is_utc else moment
         number = float(cell.replace(",", "."))

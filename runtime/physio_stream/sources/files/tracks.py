@@ -15,7 +15,7 @@ from physio_stream.sources.files.arrivals import least_ahead
 from physio_stream.sources.files.channels import fold
 from physio_stream.sources.files.doubts import INTERVAL_RANGE_MS, find_doubt
 from physio_stream.sources.files.recording import Hints, Track
-from physio_stream.sources.files.stamps import Run, spans_between
+from physio_stream.sources.files.runs import Run, spans_between
 from physio_stream.wire import SIGNALS, check_signal
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,15 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.files import arrivals, binary, channels, doubts, limits, stamps, tracks
+from physio_stream.sources.files import (
+    arrivals,
+    binary,
+    channels,
+    doubts,
+    limits,
+    moments,
+    tracks,
+)
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
 from physio_stream.wire import SIGNALS
 
@@ -70,10 +78,10 @@ def read(path: Path, hints: Hints) -> Recording:
         markers = sorted(marker for stream in noted for marker in _markers(loaded[stream.number]))
     recording = Recording(found, None, markers).counted_from(min(t.offset_s for t in found))
     try:
-        moment = stamps.parse_date(date)
+        moment = moments.parse_date(date)
     except ValueError:
         return recording
-    return replace(recording, start_s=stamps.unix_time(moment), start_is_naive=not moment.tzinfo)
+    return replace(recording, start_s=moments.unix_time(moment), start_is_naive=not moment.tzinfo)
 
 
 def _survey(content: bytes) -> list[Stream]:
