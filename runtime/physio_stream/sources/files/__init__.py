@@ -10,6 +10,7 @@ from physio_stream.errors import FileError
 from physio_stream.packet_file import is_packet_file
 from physio_stream.sources.files import (
     apple_watch,
+    binary,
     columns,
     edf,
     embraceplus,
@@ -48,14 +49,10 @@ _TEXT_FORMATS = (opensignals, polar_hrm, shimmer, polar_logger, apple_watch)
 
 def read_recording(path: Path, hints: Hints) -> Recording:
     """Read a file of any known format. Raises FileError, and nothing else, when it cannot."""
-    try:
+    with binary.reading(path):
         _check_hints(hints)
         with np.errstate(all="ignore"):  # infinities in a file are refused or left out
             return _check_times(_start_at_first_sample(_read(path, hints)))
-    except OSError as error:
-        raise FileError(f"{path}: {error.strerror or error}") from error
-    except FileError as error:
-        raise FileError(f"{path}: {error}") from error
 
 
 def _read(path: Path, hints: Hints) -> Recording:

@@ -39,7 +39,7 @@ def claims(head: list[str]) -> bool:
 
 
 def read(lines: Sequence[str], hints: Hints) -> Recording:
-    channels.keep_wanted({"ecg": []}, hints.signal)
+    channels.wanted_signals(["ecg"], hints.signal)
     filled = first_filled(lines)
     header = _header([lines[index] for index in filled])
     if len(header) == len(filled):

@@ -1,4 +1,4 @@
-"""What the readers share: recognising a file, and containing their library."""
+"""What the readers share: recognising a file, and turning failures into one message."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,6 +18,17 @@ def opening(path: Path, length: int) -> bytes:
 
 def has_suffix(path: Path, *suffixes: str) -> bool:
     return path.suffix.lower() in suffixes and path.is_file()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Put the file's name before whatever goes wrong with it."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror or error}") from error
+    except FileError as error:
+        raise FileError(f"{path}: {error}") from error
 
 
 @contextmanager

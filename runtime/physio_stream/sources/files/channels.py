@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypeVar
 
 from physio_stream.errors import FileError
 from physio_stream.wire import SIGNALS
@@ -14,6 +14,8 @@ BEATS = "beats"  # beat times, which a reader turns into `rr`
 FILE_SIGNALS = (*SIGNALS, BEATS)
 AXES = "xyz"
 MAX_NAME_LENGTH = 200  # the patterns would be slow on a page of prose
+
+_Place = TypeVar("_Place")
 
 _OTHER_LEADS = r"(ml|d)?(i|iii)|av[rlf]|(m?v|mcl|cm|cs|cc)\d?"
 _CONDUCTANCE = r"eda|gsr|sc|skinconductance|electrodermalactivity"
@@ -108,16 +110,20 @@ def find_signals(names: Sequence[str]) -> dict[str, list[int]]:
     return found
 
 
-def keep_wanted(found: dict[str, list[int]], wanted: str | None) -> dict[str, list[int]]:
-    """Apply `--signal` to a file whose channels are named."""
+def wanted_signals(held: Collection[str], wanted: str | None) -> list[str]:
+    """Apply `--signal` to the signals that a file holds."""
     if wanted is None:
-        return found
-    if wanted not in found:
-        options = " or ".join(f"--signal {signal}" for signal in found)
+        return list(held)
+    if wanted not in held:
+        options = " or ".join(f"--signal {signal}" for signal in held)
         raise FileError(f"it holds no {wanted}; use {options}")
     # Motion tells when the pulse is to be trusted.
     kept = (wanted, "acc") if wanted == "ppg" else (wanted,)
-    return {signal: found[signal] for signal in kept if signal in found}
+    return [signal for signal in kept if signal in held]
+
+
+def keep_wanted(found: dict[str, _Place], wanted: str | None) -> dict[str, _Place]:
+    return {signal: found[signal] for signal in wanted_signals(found, wanted)}
 
 
 def choose(names: Sequence[str], wanted: str | None) -> dict[str, list[int]]:

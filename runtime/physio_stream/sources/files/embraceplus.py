@@ -80,13 +80,11 @@ def _check_takes_space(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_session(raw: dict[str, Any], hints: Hints) -> Recording:
-    held: dict[str, list[int]] = {
-        signal: [] for signal, (name, samples) in SENSORS.items() if raw.get(name, {}).get(samples)
-    }
+    held = [signal for signal, (name, samples) in SENSORS.items() if raw.get(name, {}).get(samples)]
     if not held:
         raise FileError("it holds no samples")
     if hints.signal is None and "ppg" in held:
-        held.pop("rr", None)
+        held = [signal for signal in held if signal != "rr"]
 
     def read_signal(signal: str, hints: Hints) -> list[Track]:
         name, samples = SENSORS[signal]
@@ -94,7 +92,7 @@ def _read_session(raw: dict[str, Any], hints: Hints) -> Recording:
             return _read_peaks(np.unique(raw[name][samples]) / 1e9)
         return [_read_sensor(signal, name, raw[name], hints)]
 
-    found = tracks.gather(channels.keep_wanted(held, hints.signal), hints, read_signal)
+    found = tracks.gather(channels.wanted_signals(held, hints.signal), hints, read_signal)
     tags_us = raw.get("tags", {}).get("tagsTimeMicros", [])
     markers = [Marker(us / 1e6, f"tag {number}") for number, us in enumerate(tags_us, 1)]
     return Recording(found, 0.0, markers).counted_from(min(track.offset_s for track in found))

@@ -131,7 +131,7 @@ def _find_files(names: list[str]) -> dict[str, str]:
 
 
 def _read_session(files: dict[str, str], load: Callable[[str], bytes], hints: Hints) -> Recording:
-    signals = list(channels.keep_wanted({signal: [] for signal in files}, hints.signal))
+    signals = channels.wanted_signals(files, hints.signal)
     if hints.signal is None and "ppg" in signals:
         signals = [signal for signal in signals if signal not in DERIVED_FROM_PULSE]
     starts_s: dict[str, float] = {}

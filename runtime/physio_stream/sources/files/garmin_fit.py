@@ -46,10 +46,10 @@ def read(path: Path, hints: Hints) -> Recording:
     with binary.parsing("the FIT file"):
         activity = _read_messages(content)
     held = {"rr": activity.intervals_s, "hr": activity.readings}
-    found: dict[str, list[int]] = {signal: [] for signal, values in held.items() if values}
+    found = [signal for signal, values in held.items() if values]
     if not found:
         raise FileError("it holds neither intervals nor heart rates")
-    signal = next(iter(channels.keep_wanted(found, hints.signal)))
+    signal = channels.wanted_signals(found, hints.signal)[0]
     read_signal = _read_intervals if signal == "rr" else _read_heart_rates
     return Recording(read_signal(activity, hints), activity.start_s)
 

@@ -33,7 +33,7 @@ def read(lines: Sequence[str], hints: Hints) -> Recording:
     if not re.fullmatch(r"[1-9]\d{0,2}", interval) or int(interval) == LAPS_ONLY:
         raise FileError(f"with Interval={interval}, it holds neither intervals nor heart rates")
     signal = "rr" if int(interval) == BEAT_TO_BEAT else "hr"
-    channels.keep_wanted({signal: []}, hints.signal)
+    channels.wanted_signals([signal], hints.signal)
     values = read_rows(lines[:stop], first + 1).numbers(0)
     if signal == "rr":
         track = tracks.make_track(signal, values, None, "ms", hints, "[HRData]")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import limits, moments, stamps
+from physio_stream.sources.files import binary, limits, moments, stamps
 from physio_stream.sources.files.channels import parse_label
 from physio_stream.sources.files.lines import read_lines
 from physio_stream.sources.files.recording import Recording
@@ -71,7 +71,7 @@ def _offset_s(moment: float | datetime, recording: Recording, zone: str | None) 
 
 def read_segments(path: Path) -> list[Segment]:
     """The rows in the table's order. Raises FileError, and nothing else, when it cannot."""
-    try:
+    with binary.reading(path):
         table = find_header(read_lines(limits.read_bytes(path, MAX_TABLE_BYTES)), _is_header)
         if table is None:
             raise FileError("it needs a header row such as 'person,file,start,end,condition'")
@@ -85,10 +85,6 @@ def read_segments(path: Path) -> list[Segment]:
         _check_spelling(table, [segment.person for segment in segments])
         _check_spelling(table, [segment.condition for segment in segments])
         return segments
-    except OSError as error:
-        raise FileError(f"{path}: {error.strerror or error}") from error
-    except FileError as error:
-        raise FileError(f"{path}: {error}") from error
 
 
 def _find_columns(names: list[str]) -> dict[str, int]:

@@ -155,8 +155,7 @@ def _choose(streams: list[Stream], wanted: str | None) -> dict[str, tuple[Stream
             if (taken := chosen.setdefault(signal, (stream, columns))[0]) is not stream:
                 logger.warning("taking %s from %r, and not %r", signal, taken.name, stream.name)
     if chosen:
-        kept = channels.keep_wanted({signal: [] for signal in chosen}, wanted)
-        return {signal: chosen[signal] for signal in kept}
+        return channels.keep_wanted(chosen, wanted)
     if len(numeric) != 1:
         raise FileError(f"no signal is known by the streams {[s.name for s in streams[:20]]}")
     found = channels.choose([label or numeric[0].name for label in numeric[0].labels], wanted)
