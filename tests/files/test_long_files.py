@@ -26,7 +26,7 @@ def shrink(monkeypatch):
     def shrink():
         monkeypatch.setattr(spill, "BLOCK_ROWS", 37)
         monkeypatch.setattr(spill, "SHORT_ROWS", 256)
-        monkeypatch.setattr(lines, "_BLOCK_BYTES", 51)
+        monkeypatch.setattr(lines, "_BLOCK_LETTERS", 51)
         monkeypatch.setattr(lines, "_SHORT_BYTES", 100)
 
     return shrink

@@ -1,7 +1,6 @@
 """How large a file may be, and how far it may expand. Each limit is well above real use."""
 
 import io
-from collections.abc import Iterator
 from pathlib import Path
 
 from physio_stream.errors import FileError
@@ -18,18 +17,13 @@ def check_size(size_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> None:
 
 
 def read_bytes(path: Path, limit_bytes: int = MAX_FILE_BYTES) -> bytes:
-    content = io.BytesIO()  # it grows in place, where joining would need twice the room
-    content.writelines(read_blocks(path, MIB, limit_bytes))
-    return content.getvalue()
-
-
-def read_blocks(path: Path, block_bytes: int, limit_bytes: int = MAX_FILE_BYTES) -> Iterator[bytes]:
     check_size(path.stat().st_size, limit_bytes)
-    size_bytes = 0  # a pipe has no size to ask for
+    content = io.BytesIO()  # it grows in place, where joining would need twice the room
     with path.open("rb") as file:
-        while block := file.read(block_bytes):
-            check_size(size_bytes := size_bytes + len(block), limit_bytes)
-            yield block
+        while block := file.read(MIB):
+            content.write(block)
+            check_size(content.tell(), limit_bytes)  # a pipe has no size to ask for
+    return content.getvalue()
 
 
 def allowed_expansion_bytes(packed_bytes: int) -> int:

@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import overload
@@ -11,7 +11,9 @@ from typing import overload
 from physio_stream.errors import FileError
 from physio_stream.sources.files import limits
 
-_BLOCK_BYTES = limits.MIB // 4
+# Bytes that are not UTF-8 do no harm in a title or a note; see `check_legible`.
+_ENCODING = "utf-8-sig"
+_BLOCK_LETTERS = 2**18
 _SHORT_BYTES = 4 * limits.MIB  # up to this many stay in memory
 
 
@@ -67,30 +69,26 @@ def numbered_blocks(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]
 
 
 def open_lines(path: Path) -> Lines:
-    lines = Lines()
-    for number, content in enumerate(_whole_lines(limits.read_blocks(path, _BLOCK_BYTES))):
-        lines.add(read_lines(content, "utf-8" if number else "utf-8-sig"))
+    limits.check_size(path.stat().st_size)
+    lines, length = Lines(), 0  # a pipe has no size to ask for
+    with path.open(encoding=_ENCODING, errors="replace") as file:
+        while text := file.read(_BLOCK_LETTERS):
+            _check_is_text(text)  # now, since a binary file may have no line's end to read up to
+            text += file.readline(limits.MAX_FILE_BYTES)
+            limits.check_size(length := length + len(text))
+            lines.add(_split(text))
     return lines
 
 
-def read_lines(content: bytes, encoding: str = "utf-8-sig") -> list[str]:
-    """Bytes that are not UTF-8 do no harm in a title or a note; see `check_legible`."""
-    _check_is_text(content)
-    return content.decode(encoding, errors="replace").replace("\N{MINUS SIGN}", "-").splitlines()
+def read_lines(content: bytes) -> list[str]:
+    return _split(content.decode(_ENCODING, errors="replace"))
 
 
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    begun: list[bytes] = []
-    for block in blocks:
-        _check_is_text(block)
-        # A last \r may be half of a line's end.
-        if stop := 1 + max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)):
-            yield b"".join([*begun, block[:stop]])
-            begun.clear()
-        begun.append(block[stop:])
-    yield b"".join(begun)
+def _split(text: str) -> list[str]:
+    _check_is_text(text)
+    return text.replace("\N{MINUS SIGN}", "-").splitlines()
 
 
-def _check_is_text(content: bytes) -> None:
-    if b"\0" in content:
+def _check_is_text(text: str) -> None:
+    if "\0" in text:
         raise FileError("this is binary or UTF-16, and no known format; save tables as UTF-8 text")
