@@ -101,6 +101,8 @@ def test_an_unlabelled_file_is_what_the_options_say(read, text):
         (CLEAN, Hints("ppg"), "no ppg; use --signal ecg"),
         (table("time,ecg", np.arange(500) * 8, WAVE), Hints(), "not in seconds, give --rate"),
         ("time,hr\n01/02/2024 10:00:00,70\n", Hints(), "line 2: .*2025-01-31"),
+        ("time,hr\n45688.5,70\n45688.5007,71\n", Hints(), "line 2: .*day number"),
+        ("time,hr\n0,70\n857,71\n1702,70\n", Hints(), "time_ms"),
         ("0.81\n0.79\n0.80\n", Hints("rr"), "--unit s"),
         ("71\n72\n70\n", Hints("rr"), "--signal hr"),
         ("810\n790\n", Hints("rr", 4.0), "leave --rate out"),
@@ -110,7 +112,7 @@ def test_an_unlabelled_file_is_what_the_options_say(read, text):
         ("x,y,z\n0.1,0.2,9.8\n", Hints(rate_hz=50.0), "--unit m/s2"),
         ("eda [kOhm]\n200.5\n", Hints(rate_hz=4.0), "--unit"),
     ],
-    ids=range(29),
+    ids=range(31),
 )
 def test_a_refusal_names_the_cause_or_the_option(read, content, hints, message):
     with pytest.raises(FileError, match=message):
@@ -192,6 +194,22 @@ def test_uneven_heart_rates_are_single_readings(read):
         (6, None, 72),
         (13, None, 73),
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "per_s"),
+    [
+        ("Time (minutes)", 1 / 60),
+        ("time_min", 1 / 60),
+        ("time [h]", 1 / 3600),
+        ("millis", 1e3),
+        ("ms", 1e3),
+        ("Time (microseconds)", 1e6),
+    ],
+)
+def test_a_time_column_is_in_the_unit_that_its_name_gives(read, name, per_s):
+    (track,) = read(table(f"{name},hr", np.arange(60) * per_s, [70] * 60)).tracks
+    assert (track.rate_hz, track.duration_s) == (1, 60)
 
 
 def test_units_are_converted(read):

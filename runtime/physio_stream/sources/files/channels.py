@@ -46,7 +46,11 @@ _UNIT_SPELLINGS = {
     spelling: unit
     for unit, spellings in {
         "s": ("sec", "secs", "second", "seconds"),
-        "ms": ("msec", "millisecond", "milliseconds"),
+        "ms": ("msec", "msecs", "millis", "millisec", "millisecond", "milliseconds"),
+        "us": ("usec", "micros", "microsecond", "microseconds"),
+        "ns": ("nsec", "nanos", "nanosecond", "nanoseconds"),
+        "min": ("mins", "minute", "minutes"),
+        "h": ("hr", "hrs", "hour", "hours"),
         "uv": ("microvolt", "microvolts"),
         "mv": ("millivolt", "millivolts"),
         "v": ("volt", "volts"),

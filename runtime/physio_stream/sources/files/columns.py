@@ -19,6 +19,7 @@ from physio_stream.wire import SIGNALS
 MIN_RISING_SHARE = 0.8
 STEADY_TOLERANCE = 0.1
 MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
+MAX_BARE_STEP_S = 300.0  # readings further apart than this are more likely stamped in ms
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
 
@@ -154,8 +155,10 @@ def _read_signal(
         values, times = values[present], times._replace(times_s=times.times_s[present])
     if signal == "rr":
         return _timed_intervals(make(values, None), times)
-    if signal in tracks.READINGS and not _is_steady(times.times_s, signal):
-        return tracks.single_readings(make(values, None), times.times_s)
+    if signal in tracks.READINGS:
+        _check_bare_steps(times, hints)
+        if not _is_steady(times.times_s, signal):
+            return tracks.single_readings(make(values, None), times.times_s)
     rate_hz, runs = _timed_rate(times.times_s, Hints() if is_sparse else hints)
     try:
         return tracks.split_samples(make(values, tracks.within_limits(signal, rate_hz)), runs)
@@ -164,6 +167,16 @@ def _read_signal(
             raise
         advice = "if the time column is not in seconds, give --rate"
         raise tracks.UnusableSignalError(f"{error}; {advice}") from error
+
+
+def _check_bare_steps(times: Stamps, hints: Hints) -> None:
+    """A waveform in the wrong unit of time gets an impossible rate, but readings have no least."""
+    if times.unit_is_known or hints.rate_hz is not None or len(times.times_s) < 2:
+        return
+    if (step := np.median(np.diff(spill.excerpt(times.times_s)))) > MAX_BARE_STEP_S:
+        raise tracks.UnusableSignalError(
+            f"the time column steps by {step:g}; name it with its unit, as 'time_ms' or 'time_s'"
+        )
 
 
 def _is_present(values: Floats) -> NDArray[np.bool_]:

@@ -171,7 +171,7 @@ def _parse_time(cell: str, name: str) -> float | datetime:
             f"{cell[:40]!r} is not a time in seconds, or in the form 2025-01-31 23:59:59"
         ) from None
     if unit not in (None, "utc", *stamps.SECONDS_PER_UNIT):
-        raise FileError(f"the column {name!r} is in no known unit; use s, ms or min")
+        raise FileError(f"the column {name!r} is in no known unit; use s, ms, min or h")
     unit_s = stamps.SECONDS_PER_UNIT.get(unit or "")
     if (scale := stamps.unix_scale(number, unit_s)) is not None:
         return datetime.fromtimestamp(number * scale, UTC)

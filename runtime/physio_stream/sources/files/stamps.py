@@ -11,15 +11,17 @@ import numpy as np
 from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
 from physio_stream.sources.files import moments, spill
-from physio_stream.sources.files.channels import parse_label
+from physio_stream.sources.files.channels import parse_label, parse_unit
 from physio_stream.sources.files.runs import steps_where
 from physio_stream.sources.files.table import Table, is_number
 
 logger = logging.getLogger(__name__)
 
-SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0}
+SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
 UNIX_RANGE_S = (1e9, 4e9)  # 2001 to 2096
 DAY_S = 86400.0
+SPREADSHEET_DAYS = (36526, 73051)  # 2000 to 2100
+MAX_SPREADSHEET_SPAN = 10  # as seconds, too few for any estimate
 
 _TIME_NAME = re.compile(
     r"(phone|sensor|unix|elapsed|utc|local)?"
@@ -38,17 +40,34 @@ class Stamps(NamedTuple):
 
 def find_time_columns(names: list[str]) -> list[int]:
     """The best first: one with a unit is a sensor's own clock, and steadier than a phone's."""
-    labels = [parse_label(name) for name in names]
-    found = [i for i, label in enumerate(labels) if _TIME_NAME.fullmatch("".join(label.words))]
-    found = found or [i for i, label in enumerate(labels) if label.words == ("date",)]
-    return sorted(found, key=lambda column: labels[column].unit not in SECONDS_PER_UNIT)
+    found = [column for column, name in enumerate(names) if _names_time(name)]
+    return sorted(found, key=lambda column: _unit_s(names[column]) is None) or _find_dates(names)
+
+
+def _names_time(name: str) -> bool:
+    words = parse_label(name).words
+    if len(words) > 1 and parse_unit(words[-1]) in SECONDS_PER_UNIT:
+        words = words[:-1]
+    return _TIME_NAME.fullmatch("".join(words)) is not None
+
+
+def _unit_s(name: str) -> float | None:
+    """A unit may also be the name's last word, as in `time_min` and `millis`."""
+    words, unit = parse_label(name)
+    return SECONDS_PER_UNIT.get(unit or parse_unit("".join(words[-1:])) or "")
+
+
+def _find_dates(names: list[str]) -> list[int]:
+    return [column for column, name in enumerate(names) if parse_label(name).words == ("date",)]
 
 
 def read_stamps(table: Table, column: int) -> Stamps:
     first = table.cell(0, column)
     if is_number(first) or not first:
-        unit = parse_label(table.names[column]).unit if table.names else None
-        stamps = _from_numbers(table.numbers(column), SECONDS_PER_UNIT.get(unit or ""))
+        unit_s = _unit_s(table.names[column]) if table.names else None
+        stamps = _from_numbers(table.numbers(column), unit_s)
+        if not stamps.unit_is_known:
+            _refuse_day_numbers(table, column, stamps.times_s[-1])
     else:
         stamps = _from_text(table, column, has_date=not moments.TIME_OF_DAY.fullmatch(first))
     check_order(table, column, stamps.times_s)
@@ -76,6 +95,17 @@ def _from_numbers(values: Floats, unit_s: float | None) -> Stamps:
     if scale is not None:
         return Stamps(times_s, first * scale)
     return Stamps(times_s, None, unit_is_known=unit_s is not None)
+
+
+def _refuse_day_numbers(table: Table, column: int, span: float) -> None:
+    first = table.cell(0, column)
+    number = float(first.replace(",", ".")) if is_number(first) else math.nan
+    if SPREADSHEET_DAYS[0] <= number < SPREADSHEET_DAYS[1] and 0 < span < MAX_SPREADSHEET_SPAN:
+        raise table.fault(
+            0,
+            f"{first} may be a spreadsheet's day number; format the column as "
+            "2025-01-31 23:59:59, or name it 'time_s' if it holds seconds",
+        )
 
 
 def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
