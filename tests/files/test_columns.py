@@ -212,6 +212,23 @@ def test_a_time_column_is_in_the_unit_that_its_name_gives(read, name, per_s):
     assert (track.rate_hz, track.duration_s) == (1, 60)
 
 
+@pytest.mark.parametrize("form", ["2025-02-{}", "{}.02.2025", "{}/02/2025", "2/{}/2025"])
+@pytest.mark.parametrize(("header", "gap"), [("time,hr", " "), ("Date,Time,HR", ",")])
+def test_dates_place_the_rows_however_they_are_written(read, form, header, gap):
+    moments = [
+        f"{form.format(day)}{gap}{hour}:00:00" for day, hour in ((12, 9), (12, 20), (13, 21))
+    ]
+    recording = read(table(header, moments, [70, 71, 72]))
+    assert (recording.start_s, recording.start_is_naive) == (1739350800, True)
+    assert [track.offset_s / 3600 for track in recording.tracks] == [0, 11, 36]
+
+
+def test_times_of_day_serve_alone_where_their_dates_are_ambiguous(read, caplog):
+    recording = read("date,time,hr\n01/02/2025,10:00:00,70\n01/02/2025,10:00:01,71\n")
+    assert (recording.start_s, recording.duration_s) == (None, 2)
+    assert "leaving out the dates" in caplog.text
+
+
 def test_units_are_converted(read):
     assert read("0.8\n0.75\n", Hints("rr", unit="s")).tracks[0].values.tolist() == [800, 750]
     _, acc = read("ppg,acc_z,acc_x,acc_y\n1,1000,0,500\n", Hints(None, 50.0, "mg")).tracks

@@ -1,7 +1,9 @@
 """Dates and times of day, as files spell them."""
 
 import re
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from physio_stream.errors import FileError
@@ -12,6 +14,7 @@ _LOOSE_DATE = re.compile(
     r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[ T_]+(\d\d?):(\d\d?)(?::(\d\d?)([.,]\d+)?)?"
     r" ?(Z|UTC|[-+]\d\d:?\d\d)?"
 )
+SLASHED_DATE = re.compile(r"\b(\d\d?)/(\d\d?)/(\d{4})(?= +\d\d?:)")
 TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)")
 
 
@@ -27,6 +30,15 @@ def parse_date(text: str) -> datetime:
     return datetime.fromisoformat(
         f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{minute:0>2}:{second:0>2}{fraction}{zone}"
     )
+
+
+def date_rewriter(texts: Iterable[str]) -> Callable[[str], str]:
+    """Rewrites dates such as 01/02/2025 year first, if a day over 12 in `texts` shows the order."""
+    dates = {date for text in texts for date in SLASHED_DATE.findall(text)}
+    is_day_first, is_month_first = (any(int(date[i]) > 12 for date in dates) for i in (0, 1))
+    if is_day_first == is_month_first:
+        return str
+    return partial(SLASHED_DATE.sub, r"\3-\2-\1" if is_day_first else r"\3-\1-\2")
 
 
 def unix_time(moment: datetime) -> float:

@@ -34,7 +34,6 @@ _COLUMNS = {
     "duration": (r"duration|length",),
     "condition": (r"condition(name)?", r"label", r"phase|task|activity|trialtype|segment|event"),
 }
-_SLASHED_DATE = re.compile(r"\b(\d\d?)/(\d\d?)/(\d{4})(?= +\d\d?:)")
 _MINUTES = re.compile(r"[\s_\[(]{1,4}min(ute)?s?[\])]?$", re.IGNORECASE)
 
 
@@ -80,7 +79,7 @@ def read_segments(path: Path) -> list[Segment]:
             if role not in columns:
                 raise FileError(f"none of the columns {table.names} names the {role}; add {role!r}")
         _check_thousands(table, [columns["start"], columns.get("end", columns.get("duration", 0))])
-        table = _with_iso_dates(table)
+        table = replace(table, rows=list(map(moments.date_rewriter(table.rows), table.rows)))
         segments = [_read_segment(table, row, columns) for row in range(len(table.rows))]
         _check_spelling(table, [segment.person for segment in segments])
         _check_spelling(table, [segment.condition for segment in segments])
@@ -118,16 +117,6 @@ def _check_thousands(table: Table, columns: list[int]) -> None:
                 f"the {mark!r} in {cell!r} may mark decimals or thousands; "
                 "write it without a thousands separator, or with a fourth decimal",
             )
-
-
-def _with_iso_dates(table: Table) -> Table:
-    """A day over 12 anywhere in the table settles the order in 01/02/2025."""
-    dates = [date for row in table.rows for date in _SLASHED_DATE.findall(row)]
-    is_day_first, is_month_first = (any(int(date[i]) > 12 for date in dates) for i in (0, 1))
-    if is_day_first == is_month_first:
-        return table
-    iso = r"\3-\2-\1" if is_day_first else r"\3-\1-\2"
-    return replace(table, rows=[_SLASHED_DATE.sub(iso, row) for row in table.rows])
 
 
 def _check_spelling(table: Table, names: list[str]) -> None:

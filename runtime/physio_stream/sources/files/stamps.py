@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -68,8 +69,10 @@ def read_stamps(table: Table, column: int) -> Stamps:
         stamps = _from_numbers(table.numbers(column), unit_s)
         if not stamps.unit_is_known:
             _refuse_day_numbers(table, column, stamps.times_s[-1])
+    elif moments.TIME_OF_DAY.fullmatch(first):
+        stamps = _from_times_of_day(table, column)
     else:
-        stamps = _from_text(table, column, has_date=not moments.TIME_OF_DAY.fullmatch(first))
+        stamps = _from_dates(table, lambda: table.cells(column))
     check_order(table, column, stamps.times_s)
     return stamps
 
@@ -108,20 +111,35 @@ def _refuse_day_numbers(table: Table, column: int, span: float) -> None:
         )
 
 
-def _from_text(table: Table, column: int, has_date: bool) -> Stamps:
-    parse = moments.parse_moment if has_date else moments.parse_time_of_day
+def _from_dates(table: Table, cells: Callable[[], Iterator[str]]) -> Stamps:
+    first = next(cells())
+    rewrite = moments.date_rewriter(cells() if moments.SLASHED_DATE.match(first) else ())
+    times_s = _parse_each(table, map(rewrite, cells()), moments.parse_moment)
+    is_naive = moments.parse_date(rewrite(first)).tzinfo is None
+    return Stamps(times_s - times_s[0], float(times_s[0]), start_is_naive=is_naive)
+
+
+def _from_times_of_day(table: Table, column: int) -> Stamps:
+    times_s = _parse_each(table, table.cells(column), moments.parse_time_of_day)
+    if dates := _find_dates(table.names):
+        join = "{} {}".format
+        try:
+            return _from_dates(table, lambda: map(join, table.cells(dates[0]), table.cells(column)))
+        except FileError as error:
+            logger.warning("leaving out the dates: %s", error)
+    midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
+    return Stamps(times_s + midnights * DAY_S - times_s[0], None)
+
+
+def _parse_each(table: Table, cells: Iterator[str], parse: Callable[[str], float]) -> Floats:
     times_s = np.empty(len(table.rows))
-    for row, cell in enumerate(table.cells(column)):
+    for row, cell in enumerate(cells):
         try:
             times_s[row] = parse(cell)
         except (ValueError, OverflowError):
             cause = f"{cell[:40]!r} is not a time in seconds, or in the form 2025-01-31 23:59:59"
             raise table.fault(row, cause) from None
-    if has_date:
-        is_naive = moments.parse_date(table.cell(0, column)).tzinfo is None
-        return Stamps(times_s - times_s[0], float(times_s[0]), start_is_naive=is_naive)
-    midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
-    return Stamps(times_s + midnights * DAY_S - times_s[0], None)
+    return times_s
 
 
 def read_start(table: Table, column: int) -> Stamps:
