@@ -12,7 +12,7 @@ SEGMENTS = b"person,start,end,label\na,0,60.5,rest\nb,31/01/2025 12:00,2025-01-3
 def sample_files():
     ecg = ("ECG", 100, ["ecg"], np.arange(30) / 100, make.WAVE[:30])
     intervals = ("RR", 0, [""], [1, 1.9], [800, 900])
-    pulses = [f"{800 + i};{i % 3 // 2}" for i in range(30)]
+    pulses = [f"{990 + i};{i % 3 // 2}" for i in range(30)]
     files = {
         "a.edf": make.edf(),
         "a.bdf": make.edf(is_bdf=True),

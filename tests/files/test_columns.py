@@ -181,6 +181,19 @@ def test_stamped_intervals_split_at_holes(read):
     assert [(track.offset_s, len(track.values)) for track in recording.tracks] == [(0, 3), (29, 2)]
 
 
+@pytest.mark.parametrize("mean_ms", [700, 1200])
+def test_intervals_logged_once_a_second_are_refused_and_rounded_stamps_are_not(read, mean_ms):
+    intervals_ms = mean_ms + np.arange(300) % 7 * 5
+    with pytest.raises(FileError, match="a row every 1 s"):
+        read(table("time,rr", range(300), intervals_ms))
+    for text in (
+        table("time,rr", np.cumsum(intervals_ms) // 1000, intervals_ms),
+        table("time,rr", np.cumsum(intervals_ms) / 1024, intervals_ms),
+        table("", range(300), intervals_ms),
+    ):
+        assert read(text, Hints("rr")).tracks[0].values.tolist() == intervals_ms.tolist()
+
+
 def test_a_missing_interval_breaks_a_stamped_run(read):
     recording = read("time,rr\n800,800\n1600,800\n2400,\n3200,800\n")
     assert [track.offset_s for track in recording.tracks] == pytest.approx([0, 2.4])

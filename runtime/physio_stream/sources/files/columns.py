@@ -19,6 +19,7 @@ from physio_stream.wire import SIGNALS
 MIN_RISING_SHARE = 0.8
 STEADY_TOLERANCE = 0.1
 MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
+MAX_INTERVAL_DRIFT = 0.03  # some apps take a strap's 1/1024 s for a millisecond
 MAX_BARE_STEP_S = 300.0  # readings further apart than this are more likely stamped in ms
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
@@ -154,7 +155,7 @@ def _read_signal(
         present = spill.rows_where(_is_present, values)
         values, times = values[present], times._replace(times_s=times.times_s[present])
     if signal == "rr":
-        return _timed_intervals(make(values, None), times)
+        return _timed_intervals(make(values, None), times, may_count_rows=not table.names)
     if signal in tracks.READINGS:
         _check_bare_steps(times, hints)
         if not _is_steady(times.times_s, signal):
@@ -193,7 +194,7 @@ def _told_rate(table: Table, signal: str, values: Floats, hints: Hints) -> float
     return hints.rate_hz
 
 
-def _timed_intervals(track: Track, times: Stamps) -> list[Track]:
+def _timed_intervals(track: Track, times: Stamps, may_count_rows: bool) -> list[Track]:
     ends_s = times.times_s
     if not times.unit_is_known and len(ends_s) > 1:
         counts_ms = np.median(np.diff(ends_s)) > np.nanmedian(track.values) / 2
@@ -204,7 +205,23 @@ def _timed_intervals(track: Track, times: Stamps) -> list[Track]:
             f"{track.origin} adds up to {total_s:.0f} s, but the time column spans "
             f"{stamped_s:.3g} s; write times in seconds, or remove that column"
         )
+    if (times.unit_is_known or not may_count_rows) and _is_resampled(track.values / 1e3, ends_s):
+        raise tracks.UnusableSignalError(
+            f"{track.origin} has a row every {np.median(np.diff(ends_s)):.3g} s and not one for "
+            "each beat, so its variability would be wrong; export the intervals beat by beat"
+        )
     return tracks.split_intervals(track, ends_s)
+
+
+def _is_resampled(intervals_s: NDArray[np.floating], ends_s: Floats) -> bool:
+    """Rows at an even pace, which the intervals in them do not keep."""
+    steps_s = np.diff(ends_s)
+    if not _are_even(steps_s):
+        return False
+    is_usual = steps_s <= ROUGH_HOLE_STEPS * np.median(steps_s)
+    drifts_s = np.nancumsum((steps_s - intervals_s[1:])[is_usual])
+    allowed_s = tracks.ARRIVAL_HOLE_S + MAX_INTERVAL_DRIFT * steps_s[is_usual].sum()
+    return bool(np.ptp(drifts_s) > allowed_s)
 
 
 def _timed_rate(times_s: Floats, hints: Hints) -> tuple[float, list[Run]]:
@@ -219,7 +236,12 @@ def _timed_rate(times_s: Floats, hints: Hints) -> tuple[float, list[Run]]:
 
 def _is_steady(times_s: Floats, signal: str) -> bool:
     steps_s = np.diff(times_s)
-    if not len(steps_s) or (typical_s := np.median(steps_s)) < 1 / SIGNALS[signal].max_rate_hz:
+    return _are_even(steps_s) and bool(np.median(steps_s) >= 1 / SIGNALS[signal].max_rate_hz)
+
+
+def _are_even(steps_s: Floats) -> bool:
+    """Holes aside."""
+    if not len(steps_s) or not (typical_s := np.median(steps_s)) > 0:
         return False
     steps = steps_s / typical_s
     return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > ROUGH_HOLE_STEPS)).all())
