@@ -14,7 +14,7 @@ from physio_stream import parallel, wire
 from physio_stream.errors import FileError, ModelError, PhysioError
 from physio_stream.sources.files import Hints, Recording, Segment, Track, join, read_recording
 from physio_stream.sources.files.joining import Shift
-from physio_stream.sources.playback import wearer_name
+from physio_stream.sources.playback import path_text, wearer_name
 
 _ROOM_FOR_A_NUMBER = 8
 _VOLTS_AND_SIEMENS = {unit.lower(): unit for unit in ("uV", "mV", "V", "nS", "uS", "mS", "S")}
@@ -34,7 +34,7 @@ class Subject:
 
     @property
     def title(self) -> str:
-        return " + ".join(map(str, self.paths))
+        return " + ".join(map(path_text, self.paths))
 
     def read(self, note: Callable[[str], object]) -> Recording:
         """`note` is told what was taken as which signal, and what the readers warn of."""

@@ -1,6 +1,9 @@
 """Cohorts, joined files, CSV and summaries."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +32,21 @@ def test_names_are_distinct():
     paths = ["a/x.csv", "a/x.txt", "a/x.txt", "a-x.csv", "b/a/x.csv", *["y" * 99] * 2]
     names = distinct_names(list(map(Path, paths)))
     assert len(set(names)) == len(paths) and all(map(is_wearer_name, names))
+
+
+def test_a_name_beyond_ascii_is_kept_under_an_ascii_locale(tmp_path):
+    write_intervals(tmp_path / "day" / "Jürgen.csv", swinging(800, 20, 70))
+    rows = "person,file,start,end,condition\nJürgen,day\\Jürgen.csv,0,60,rest"
+    (tmp_path / "segments.csv").write_text(rows, "utf-8")
+    in_ascii = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for line, field, text in (
+        ("day/Jürgen.csv --only heart", "wearer", "Jürgen"),
+        ("day/Jürgen.csv --features", "file", "day/Jürgen.csv"),
+        ("--segments segments.csv", "person", "Jürgen"),
+    ):
+        words = [sys.executable, "-m", "physio_stream", "analyze", "--json", *line.split()]
+        out = subprocess.check_output(words, cwd=tmp_path, env=in_ascii)
+        assert json.loads(out.splitlines()[0])[field] == text
 
 
 def test_csv_and_frames_hold_the_estimates(command):

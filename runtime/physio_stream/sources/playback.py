@@ -35,8 +35,13 @@ def packets(
     yield complete_s, Packet(wearer, event="end")
 
 
+def path_text(path: Path) -> str:
+    """Python keeps the bytes that the locale cannot decode as surrogates, which no output takes."""
+    return str(path).encode(errors="surrogateescape").decode(errors="replace")
+
+
 def wearer_name(path: Path) -> str:
-    name = "".join(filter(str.isprintable, path.absolute().stem))
+    name = "".join(filter(str.isprintable, Path(path_text(path.absolute())).stem))
     return name[:MAX_NAME_LENGTH] or "wearer"
 
 

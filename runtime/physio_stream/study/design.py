@@ -1,6 +1,7 @@
 """Who was in which condition, and when: from a table of segments, or a recording's markers."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -27,7 +28,12 @@ class Span(NamedTuple):
 def files_named(segments: Sequence[Segment], table: Path) -> list[Path]:
     if not all(segment.file for segment in segments):
         raise FileError(f"{table} does not name a file in every row; give the recordings too")
-    return list(dict.fromkeys(table.parent / str(segment.file) for segment in segments))
+    return list(dict.fromkeys(table.parent / _as_path(str(segment.file)) for segment in segments))
+
+
+def _as_path(name: str) -> Path:
+    """A table is UTF-8 whatever the locale, and may have been written on Windows."""
+    return Path(os.fsdecode(name.replace("\\", "/").encode()))
 
 
 def assign(cohort: Sequence[Subject], segments: Sequence[Segment], table: Path) -> list[Subject]:
@@ -66,7 +72,7 @@ class _Index:
                             self._owners.setdefault(spelling[first:], set()).add(number)
 
     def find(self, name: str, folder: Path | None) -> set[int]:
-        path = Path(name.replace("\\", "/"))
+        path = _as_path(name)
         if folder is not None and (folder / path).exists():
             path = (folder / path).resolve()
         return self._owners.get(path.parts, set())
