@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -71,6 +72,15 @@ def test_joined_files_share_one_clock(command):
     messages = map(json.loads, command(f"analyze {joined} --json --only heart")[1].splitlines())
     rates = {m["end"]: m.get("values", {}).get("hr_bpm") for m in messages if m["kind"] == "heart"}
     assert (rates[30], rates[80], rates[125]) == (60, None, 80)
+
+
+def test_the_summary_keeps_a_clock_that_has_no_zone(tmp_path):
+    times = [f"2025-01-31 14:{s // 60:02}:{s % 60:02}" for s in (*range(30), *range(90, 120))]
+    for name, zone in ("naive.csv", ""), ("zoned.csv", "Z"):
+        (tmp_path / name).write_text("time,rr\n" + "".join(f"{t}{zone},1000\n" for t in times))
+    words = [sys.executable, "-m", "physio_stream", "analyze", "naive.csv", "zoned.csv", "--jobs=1"]
+    out = subprocess.check_output(words, cwd=tmp_path, env=os.environ | {"TZ": "EST5"}, text=True)
+    assert re.findall(r"notice +(\d+):", out) == ["14", "09"]
 
 
 def test_a_zone_places_a_local_clock(command):

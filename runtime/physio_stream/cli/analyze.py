@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -13,11 +13,14 @@ import typer
 from physio_stream import wire
 from physio_stream.cli import options, printing, recordings
 from physio_stream.cli.options import ModeName
+from physio_stream.cli.summary import Analysed, summary
 from physio_stream.errors import PhysioError
+from physio_stream.report.words import FILES_CLOCK
 
 if TYPE_CHECKING:
     from physio_stream.analysis import Settings
     from physio_stream.cohort import Outcome, Subject
+    from physio_stream.sources.files import Recording
 
 _Result = TypeVar("_Result")
 _log = logging.getLogger(__name__)
@@ -99,16 +102,32 @@ def analyze(
         from physio_stream.study.evidence import gather
 
         printing.conditions(tally.results(run(partial(gather, settings, zone))), form)
-    elif report is not None:
-        from physio_stream.cli.reporting import reporting, run_subject
-
-        results = tally.results(run(partial(run_subject, settings)))
-        printing.estimates(reporting(results, report, models), form)
-    elif len(subjects) == 1 and cluster is None:
-        printing.estimates(tally.results(run(partial(analysis.stream_subject, settings))), form)
     else:
-        printing.estimates(tally.results(run(partial(analysis.run_subject, settings))), form)
+        is_here = len(subjects) == 1 and cluster is None
+        work = analysis.stream_subject if is_here else analysis.run_subject
+        results = tally.results(run(partial(_with_zone, partial(work, settings))))
+        if report is not None:
+            from physio_stream.cli.reporting import reporting
+
+            results = reporting(results, report, models)
+        _print_estimates(results, form)
     tally.finish()
+
+
+def _with_zone(
+    work: Callable[["Subject", "Recording"], Iterable[wire.Estimate]],
+    subject: "Subject",
+    recording: "Recording",
+) -> Analysed:
+    return Analysed(work(subject, recording), FILES_CLOCK if recording.start_is_naive else None)
+
+
+def _print_estimates(results: Iterable[tuple["Subject", Analysed]], form: printing.Form) -> None:
+    if form == "text":
+        for subject, (estimates, zone) in results:
+            print(subject.title, *summary(estimates, zone), sep="\n  ", flush=True)
+    else:
+        printing.estimates(((subject, found.estimates) for subject, found in results), form)
 
 
 def _each_recorded(

@@ -3,18 +3,18 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from datetime import tzinfo
+from typing import Any, NamedTuple
 
 from physio_stream.cli.words import (
     HEART_VALUES,
-    clock,
     in_words,
     is_routine,
     moods_in_words,
     moods_of,
     printable,
 )
-from physio_stream.report.words import reason_in_words
+from physio_stream.report.words import Clock, percent, reason_in_words
 from physio_stream.wire import Estimate
 
 _MOST_NOTICES = 5
@@ -34,7 +34,14 @@ _CONDITION_COLUMNS = {
 }
 
 
-def summary(estimates: Iterable[Estimate]) -> Iterator[str]:
+class Analysed(NamedTuple):
+    """`zone` is the one to tell the estimates' times in; None is this computer's."""
+
+    estimates: Iterable[Estimate]
+    zone: tzinfo | None
+
+
+def summary(estimates: Iterable[Estimate], zone: tzinfo | None = None) -> Iterator[str]:
     """A line for each kind: what its answers say, and how many windows had none, and why."""
     by_kind: dict[str, list[Estimate]] = {}
     for estimate in estimates:
@@ -50,7 +57,7 @@ def summary(estimates: Iterable[Estimate]) -> Iterator[str]:
         unanswered = "".join(f"; {reason}: {count}" for reason, count in reasons.most_common())
         yield _line("", f"{len(answered)} of {len(windows)} windows answered{unanswered}")
     for night in nights:
-        yield _line("night", f"{clock(night.start)} to {clock(night.end)}")
+        yield _line("night", Clock(night.start, night.end, zone).span())
         lines = in_words(night).split(", ")
         yield from (_line("", line) for line in lines)
         if "apnea_index" not in (night.values or {}):
@@ -59,7 +66,8 @@ def summary(estimates: Iterable[Estimate]) -> Iterator[str]:
         yield _line("", "This is not a medical device, and a low result does not rule out apnea.")
     for notice in notices[:_MOST_NOTICES]:
         marker = "marker " if (notice.values or {}).get("code") == "marker" else ""
-        yield _line("notice", f"{clock(notice.end)} {marker}{in_words(notice)}")
+        time = Clock(notice.end, notice.end, zone).time(notice.end, with_seconds=True)
+        yield _line("notice", f"{time} {marker}{in_words(notice)}")
     if len(notices) > _MOST_NOTICES:
         yield _line("notice", f"and {len(notices) - _MOST_NOTICES} more; --json shows all")
 
@@ -99,7 +107,7 @@ def _gist(kind: str, answered: Sequence[Estimate]) -> str:
     if kind == "mood":
         return _mood_gist(answers)
     likely = sum(answer["probability"] >= 0.5 for answer in answers)
-    return f"likely in {likely / len(answers):.0%} of the answered windows"
+    return f"likely in {percent(likely / len(answers))} of the answered windows"
 
 
 def _mood_gist(answers: Sequence[Mapping[str, Any]]) -> str:

@@ -1,6 +1,6 @@
 """Reasons, times and durations in plain words."""
 
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 REASONS = {
     "warming_up": "warming up",
@@ -29,6 +29,8 @@ MOODS = {
     "esteem": "Confident",
 }
 SOURCES = {"ecg": "ECG", "ppg": "optical pulse", "rr": "beat intervals", "hr": "heart rate alone"}
+# A clock time with no zone was taken as UTC, and so is shown as the file had it.
+FILES_CLOCK = timezone(timedelta(), "by the file's clock")
 _FIRST_REAL_TIME_S = 1e8  # earlier times count from the start of a file
 _TICK_STEPS_S = (10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 14400, 21600, 86400)
 _MOST_TICKS = 6
