@@ -16,11 +16,13 @@ from physio_stream.models.recorder import Recorder
 from physio_stream.sources.files import Recording
 
 COLUMNS = ("start", "end", "reason", *FEATURES)
-SHORTEST_WINDOW_S, LONGEST_WINDOW_S = 30, 3600
+SHORTEST_WINDOW_S, WINDOW_S, LONGEST_WINDOW_S = 30, 60, 3600
 _DIGITS = 7  # a model's inputs are float32
 
 
-def feature_rows(recording: Recording, window_s: int = 60) -> Iterator[dict[str, float | str]]:
+def feature_rows(
+    recording: Recording, window_s: int = WINDOW_S
+) -> Iterator[dict[str, float | str]]:
     """A row every 10 s, exercise included. It lacks each feature that cannot be given, and has a
     `reason` when no signal is usable."""
     if not SHORTEST_WINDOW_S <= window_s <= LONGEST_WINDOW_S:

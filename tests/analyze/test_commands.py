@@ -99,6 +99,8 @@ def test_a_zone_places_a_local_clock(command):
         ("analyze", "name a recording"),
         ("analyze a.csv --json --csv", "--csv"),
         ("analyze a.csv --conditions --only heart", "--only"),
+        ("analyze a.csv --window 300", "--features"),
+        ("analyze a.csv --zone Europe/Berlin", "--shift"),
         ("analyze a.csv --segments a.csv", "header"),
         ("analyze a.csv b.csv --join", "--shift"),
         ("analyze a.csv b.csv --join --shift 0", "both hold rr"),

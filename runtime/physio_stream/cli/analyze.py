@@ -64,7 +64,9 @@ def analyze(
     features: Annotated[
         bool, typer.Option("--features", help="Print every feature instead, as CSV or with --json.")
     ] = False,
-    window: Annotated[int, typer.Option(metavar="SECONDS", help="For --features.")] = 60,
+    window: Annotated[
+        int | None, typer.Option(metavar="SECONDS", help="For --features; by default 60.")
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Files at a time; by default, one for each core.")
     ] = None,
@@ -82,6 +84,10 @@ def analyze(
     _refuse_together({"--features": features, "--conditions or --segments": is_study})
     _refuse_together({"--only": only, "--conditions or --segments": is_study})
     _refuse_together({"--report": report, "--features or a study": features or is_study})
+    if window is not None and not features:
+        raise PhysioError("--window is for --features; the windows of estimates are fixed")
+    if zone is not None and segments is None:
+        raise PhysioError("--zone is for --segments; give a recording's zone with --shift ZONE")
     wire.check_kinds(only)
     hints = Hints(signal, rate, unit)
     subjects = recordings.subjects_named(files or [], hints, join, shifts, segments)
@@ -92,12 +98,14 @@ def analyze(
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     if cluster is not None:
         settings = settings.anchored()
-    if recordings.are_recorded(files or []) and not (features or is_study or baseline or report):
+    is_plain = not (features or is_study or baseline or report or shifts)
+    if is_plain and recordings.are_recorded(files or []):
         printing.titled_estimates(_each_recorded(subjects, settings), form)
     elif features:
-        from physio_stream.feature_table import subject_features
+        from physio_stream.feature_table import WINDOW_S, subject_features
 
-        printing.features(tally.results(run(partial(subject_features, window))), form)
+        window_s = WINDOW_S if window is None else window
+        printing.features(tally.results(run(partial(subject_features, window_s))), form)
     elif is_study:
         from physio_stream.study.evidence import gather
 
