@@ -98,6 +98,26 @@ def test_oxygen_does_not_depend_on_the_packets():
     assert [value for each in other for value in each.course["percent"]] == dips(600).tolist()
 
 
+def test_a_report_starts_with_its_recording():
+    start_s = T0 + 240
+    ends = [("heart", start_s + 5 * n, 10) for n in range(1, 121)] + [("mood", T0 + 300, 300)]
+    found = [
+        Estimate(1, "ana", kind, "run", 0, end_s - window_s, end_s, "ok", {"hr_bpm": 60})
+        for kind, end_s, window_s in ends
+    ]
+    assert "Values for 10 min of 10 min" in report(found)
+
+
+def test_a_night_leaves_out_the_stress_from_before_it_was_known_to_be_night():
+    stress = Estimate(1, "ana", "stress", "run", 0, T0, T0 + 60, "ok", {"probability": 0.1})
+    assert "Stress" not in report([stress, a_night(MEASURES)])
+
+
+def test_nights_without_dates_are_numbered_across_the_tables():
+    nights = [a_night(MEASURES, day - T0 // 86400) for day in range(9)]
+    assert "Night 8 9 Median of 9" in report(nights)
+
+
 def test_a_recording_without_estimates_still_has_a_report():
     assert "Nothing was recorded" in report([], load_models())
 

@@ -64,7 +64,9 @@ class Reporter:
         nights = reported_nights(estimates)
         periods = [self.night(night, estimates) for night in nights]
         windows = [each for each in estimates if each.kind in PERIODS_S]
-        start_s = min((each.end - PERIODS_S[each.kind] for each in windows), default=0.0)
+        # The first to end, since a later and longer one can begin minutes before the recording.
+        first = min(windows, key=lambda each: (each.end, PERIODS_S[each.kind]), default=None)
+        start_s = first.end - PERIODS_S[first.kind] if first else 0.0
         end_s = max((each.end for each in windows), default=60.0)
         in_bed_s = sum(night.end - night.start for night in nights)
         if not nights or end_s - start_s - in_bed_s >= _LEAST_DAY_S:
@@ -73,7 +75,8 @@ class Reporter:
         return periods
 
     def night(self, night: Estimate, estimates: Sequence[Estimate]) -> Period:
-        live = [each for each in estimates if each.kind not in ("night", "sleep")]
+        # Stress and mood go on until the engine sees that it is night, and say nothing of it.
+        live = [each for each in estimates if each.kind not in ("night", "sleep", "stress", "mood")]
         if "apnea" in (night.course or {}):
             live = [each for each in live if each.kind != "apnea"]
         period = self.period("Night", night.wearer, [*live, night], night.start, night.end)

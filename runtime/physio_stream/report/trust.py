@@ -41,10 +41,10 @@ def _row(metric: str, scores: list[Score]) -> Row:
         for baseline in scores[0].baselines
         if all(baseline in each.baselines for each in scores)
     ]
-    data = ", ".join(dict.fromkeys(part for each in scores for part in each.data.split(" + ")))
+    data = "; ".join(dict.fromkeys(part for each in scores for part in each.data.split(" + ")))
     answered = [each.answered for each in scores if each.answered is not None]
     if min(answered, default=1) < 1:
-        data += f"; {_span(answered, words.percent)} answered"
+        data += f" ({_span(answered, words.percent)} answered)"
     label = f"{MEASURES[name]}: average error" if name in MEASURES else metric
     return Row(label, score, "; ".join(beside), data)
 
