@@ -53,6 +53,7 @@ def allocated_kb(recording):
         def feed(stretch, numbers):
             for frame in frames(stretch, numbers):
                 engine.feed(frame)
+            engine.expire(0.0)
             engine.collect()
             store.add([], [])
             store.flush()

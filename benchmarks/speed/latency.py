@@ -18,7 +18,7 @@ from benchmarks.speed import crowds
 from benchmarks.speed.contenders import PEER_LEAD_IN_S, answered, hub, peer
 from benchmarks.speed.throughput import PEER
 from physio_stream.engine.schedule import LOOKAHEAD_S
-from physio_stream.sinks.store import FILE_NAME
+from physio_stream.sinks.store_reader import FILE_NAME
 
 _HUB_SPAN_S = (244, 304)
 _PEER_SPAN_S = (PEER_LEAD_IN_S, PEER_LEAD_IN_S + 10)
@@ -85,10 +85,11 @@ def measure(contender, wearers, span_s, closes_after_s):
 
 
 def messages_mb(folder):
-    """The store's size, less the profiles, which do not grow."""
+    """The store's size, less the profiles and lessons, which do not grow."""
     with closing(sqlite3.connect(folder / FILE_NAME)) as store:
         (size,) = store.execute(
             "SELECT page_count * page_size - (SELECT sum(length(profile)) FROM profiles) "
+            "- (SELECT total(length(lessons)) FROM lessons) "
             "FROM pragma_page_count, pragma_page_size"
         ).fetchone()
     return size / 1e6

@@ -40,7 +40,7 @@ def test_nights_do_not_drag_it_and_over_weeks_it_follows_a_lasting_change():
 
 def saved_again(profile, mode="auto"):
     restored = Profile(mode)
-    content = msgspec.msgpack.encode(profile.snapshot())
+    content = msgspec.msgpack.encode(profile.snapshot(0))
     restored.restore(msgspec.msgpack.decode(content, type=SavedProfile))
     return restored
 
@@ -52,7 +52,7 @@ def test_a_snapshot_restores_baselines_mode_and_orders():
     profile.set_mode("night", 5.0)
     profile.order_baseline("freeze", 5.0)
     restored = saved_again(profile)
-    assert restored.snapshot() == profile.snapshot()
+    assert restored.snapshot(0) == profile.snapshot(0)
     assert restored.baselines[key].is_ready and restored.mode_at(0) == "night"
     assert not restored.baseline_follows(100.0, 160.0)
     assert not saved_again(restored).baseline_follows(200.0, 260.0)
@@ -61,7 +61,7 @@ def test_a_snapshot_restores_baselines_mode_and_orders():
 def test_a_snapshot_outlives_its_features_but_not_a_newer_version():
     profile = Profile("auto")
     profile.baselines[HEART, 60, False] = taught((70, 50))
-    saved, replace = profile.snapshot(), msgspec.structs.replace
+    saved, replace = profile.snapshot(0), msgspec.structs.replace
     gone = replace(saved.baselines[1], feature="no_longer_known")
     profile.restore(replace(saved, baselines=(gone, saved.baselines[RATE])))
     assert median(profile.baselines[HEART, 60, False]) == pytest.approx(70, abs=1)

@@ -5,7 +5,8 @@ import pytest
 
 from physio_stream import wire
 from physio_stream.errors import HubError
-from physio_stream.sinks.store import FILE_NAME, Store
+from physio_stream.sinks.store import Store
+from physio_stream.sinks.store_reader import FILE_NAME
 
 
 def add(store, count, kind="heart"):

@@ -8,7 +8,8 @@ import pytest
 
 from physio_stream import Engine, Sender, subscribe, wire
 from physio_stream.engine.sleep.missed import missed_night
-from physio_stream.sinks.store import FILE_NAME, Store
+from physio_stream.sinks.store import Store
+from physio_stream.sinks.store_reader import FILE_NAME
 from tests.sleep.rigs import ASLEEP, HOUR, UP, day, engine, minutes, stubs
 from tests.support import run_command, running_hub
 from tests.support.signals import T0, assert_same, codes, event, feed, of

@@ -1,5 +1,7 @@
-"""Version 1 of each stored format, spelt out. Every later release must go on opening these."""
+"""Each version of each stored format, spelt out. Every later release must go on opening these."""
 
+import json
+import math
 import sqlite3
 import struct
 from contextlib import closing
@@ -13,6 +15,7 @@ from physio_stream.engine.sleep.pagebook import read_pages
 from physio_stream.errors import HubError
 from physio_stream.keys import Keyring, read_key
 from physio_stream.sinks.store import Store
+from tests.support import run_command
 from tests.support.signals import codes, event, feed
 
 STORE = """
@@ -30,6 +33,12 @@ INSERT INTO pages VALUES ('ana', 1, CAST(
     x'0e06dc05' AS BLOB));
 PRAGMA user_version = 1;
 """
+STORE_2 = """
+CREATE TABLE lessons (wearer TEXT NOT NULL, number INTEGER NOT NULL, lessons BLOB NOT NULL,
+    PRIMARY KEY (wearer, number)) WITHOUT ROWID;
+PRAGMA user_version = 2;
+"""
+LESSONS = [["hr_mean_bpm", 60, False, struct.pack("<16d", 80, *[math.nan] * 15)]]
 PROFILE = {
     "version": 1,
     "mode": "day",
@@ -81,12 +90,29 @@ ALLOWED = f"""{{"version": 1, "keys": [
     {{"name": "strap", "public": "{PUBLIC}", "rights": ["send"], "wearers": ["ana"]}}]}}"""
 
 
-def test_the_store_with_its_profiles_and_pages(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "estimates.sqlite")) as database, database:
+def write_store(folder, version):
+    with closing(sqlite3.connect(folder / "estimates.sqlite")) as database, database:
         database.executescript(STORE)
         database.execute(
             "INSERT INTO profiles VALUES ('ana', 0, ?)", [msgspec.msgpack.encode(PROFILE)]
         )
+        if version == 2:
+            database.executescript(STORE_2)
+            lessons = msgspec.msgpack.encode(LESSONS)
+            database.execute("INSERT INTO lessons VALUES ('ana', 0, ?)", [lessons])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_commands_on_a_store_that_no_newer_hub_has_opened(tmp_path, version):
+    write_store(tmp_path, version)
+    where = "--wearer", "ana", "--data-dir", tmp_path
+    assert json.loads(run_command("history", "--profile", *where).stdout)["frozen"]
+    assert f"deleted {2 + version} stored rows" in run_command("forget", "--yes", *where).stdout
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_store_with_its_profiles_and_pages(tmp_path, version):
+    write_store(tmp_path, version)
     with closing(Store(tmp_path)) as store:
         assert wire.decode_estimate(*store.messages("ana")).values == {"hr_bpm": 60.0}
         assert [epoch for epoch, _ in read_pages(store.pages("ana", 0, 9))] == [1]
@@ -101,7 +127,8 @@ def test_the_store_with_its_profiles_and_pages(tmp_path):
     (rate,) = (
         each for each in saved.baselines if each.feature == PROFILE["baselines"][0]["feature"]
     )
-    assert rate.centres.startswith(struct.pack("<2d", 70, 3))
+    centres = struct.unpack_from("<4d", rate.centres)
+    assert centres == ((70, 3, 0, 0) if version == 1 else pytest.approx((70, 3, 80, 1), rel=1e-4))
 
 
 def test_the_packet_file(tmp_path):

@@ -11,13 +11,15 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pytest
 
 from physio_stream import Sender, subscribe, wire
-from physio_stream.engine.profile import SavedProfile
+from physio_stream.engine.archive import Archive
+from physio_stream.engine.outlet import Outlet
+from physio_stream.engine.profile import Profile
 from physio_stream.packet_file import read_batches
+from physio_stream.sinks.store_reader import StoreReader
 from tests.support.signals import T0, beats
 
 WEARERS = [f"w{index}" for index in range(8)]
@@ -44,12 +46,13 @@ def stored(folder, cursor):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         rows = database.execute("SELECT message FROM estimates WHERE rowid > ?", [cursor])
         messages = {message.encode() for (message,) in rows}
-        rows = database.execute("SELECT wearer, profile FROM profiles")
-        profiles = {name: msgspec.msgpack.decode(each, type=SavedProfile) for name, each in rows}
-    learnt = {
-        name: max((b.windows for b in p.baselines), default=0) for name, p in profiles.items()
-    }
-    return messages, Counter(learnt)
+    learnt = Counter()
+    with closing(StoreReader(folder)) as store:
+        for name in WEARERS:
+            profile = Profile("day")
+            Archive(store, profile, Outlet(name, [])).restore(None)
+            learnt[name] = max((each.windows for each in profile.baselines.values()), default=0)
+    return messages, learnt
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(100, marks=pytest.mark.soak)])

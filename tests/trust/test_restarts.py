@@ -8,7 +8,7 @@ import pytest
 from physio_stream import Sender, client, subscribe, wire
 from physio_stream.errors import HubError
 from physio_stream.sinks import zeromq
-from physio_stream.sinks.store import StoreReader
+from physio_stream.sinks.store_reader import StoreReader
 from tests.support.signals import codes, event, of
 from tests.trust.rigs import PATIENCE_S, ask, heart_rates, hub_on_a_thread, listening, until_marker
 

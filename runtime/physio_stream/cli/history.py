@@ -24,14 +24,14 @@ def history(
     data_dir: options.DataDir = None,
 ) -> None:
     """Export every stored message of a wearer, as JSON, one to a line."""
-    from physio_stream.sinks.store import StoreReader
+    from physio_stream.sinks.store_reader import StoreReader
 
     wire.check_wearer(wearer)
     with closing(StoreReader(options.data_folder(data_dir))) as store:
         lines = store.messages(wearer)
         if profile:
             saved = store.profile(wearer)
-            lines = iter([_as_json(saved)] if saved else [])
+            lines = iter([_as_json(saved, store.lessons(wearer))] if saved else [])
         first = next(lines, None)
         if first is None:
             raise HubError(f"{store.path} holds nothing of {wearer!r}")
@@ -47,7 +47,7 @@ def forget(
     """Delete all that is kept of a wearer, for good. The hub must be stopped."""
     from physio_stream.folder import locked
     from physio_stream.sinks.erasing import forget_packets, forget_rows
-    from physio_stream.sinks.store import StoreReader
+    from physio_stream.sinks.store_reader import StoreReader
 
     wire.check_wearer(wearer)
     folder = options.data_folder(data_dir)
@@ -62,8 +62,9 @@ def forget(
         _log.warning("nothing of %r was in %s; check the name and --data-dir", wearer, folder)
 
 
-def _as_json(saved: bytes) -> bytes:
+def _as_json(saved: bytes, lessons: list[tuple[int, bytes]]) -> bytes:
     try:
-        return msgspec.json.encode(msgspec.msgpack.decode(saved))
+        later = [each for _, some in lessons for each in msgspec.msgpack.decode(some, type=list)]
+        return msgspec.json.encode(msgspec.msgpack.decode(saved, type=dict) | {"lessons": later})
     except ValueError as error:
         raise HubError(f"the saved profile is damaged: {error}") from error

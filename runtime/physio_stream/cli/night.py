@@ -27,7 +27,7 @@ def night(
     """Score a night that the hub missed, from its stored heartbeats."""
     from physio_stream.engine.sleep.missed import missed_night
     from physio_stream.models.model import load_models
-    from physio_stream.sinks.store import StoreReader
+    from physio_stream.sinks.store_reader import StoreReader
 
     wire.check_wearer(wearer)
     from_s, to_s = _unix_s(went_to_bed), _unix_s(got_up)

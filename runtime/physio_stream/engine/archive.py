@@ -7,7 +7,7 @@ import msgspec
 
 from physio_stream.engine.memory import Memory
 from physio_stream.engine.outlet import Outlet
-from physio_stream.engine.profile import Profile, SavedProfile
+from physio_stream.engine.profile import Lesson, Profile, SavedProfile
 from physio_stream.engine.sleep.keeper import NightKeeper
 from physio_stream.engine.sleep.pagebook import packed, read_pages
 from physio_stream.errors import PhysioError
@@ -18,7 +18,8 @@ _log = logging.getLogger(__name__)
 
 
 class Archive:
-    """Saves on news, when asked, and every ten minutes of signal for the diary's sake."""
+    """Saves the profile on news, when asked, and every ten minutes of signal. In between, it saves
+    what the baselines learn, which is a hundredth of their size."""
 
     def __init__(self, memory: Memory, profile: Profile, outlet: Outlet) -> None:
         self._memory, self._profile, self._outlet = memory, profile, outlet
@@ -27,12 +28,15 @@ class Archive:
         self._turn_s = zlib.crc32(self._wearer.encode()) % _SAVE_EVERY_S
         self._round = 0.0
         self._may_save = True
-        self._saved_windows = 0
+        self._next_lessons = 0
+        self._has_saved = False
 
     def restore(self, keeper: NightKeeper | None) -> None:
         try:
             if (content := self._memory.profile(self._wearer)) is not None:
-                self._profile.restore(msgspec.msgpack.decode(content, type=SavedProfile))
+                saved = msgspec.msgpack.decode(content, type=SavedProfile)
+                self._profile.restore(saved)
+                self._restore_lessons(saved.next_lessons)
                 if keeper is not None and self._profile.night.diary is not None:
                     self._restore_diary(keeper, *self._profile.night.diary)
         except (ValueError, PhysioError) as error:
@@ -40,6 +44,19 @@ class Archive:
             message = f"the saved profile is not used, and is left as it is: {error}"
             _log.error("wearer %r: %s", self._wearer, message)
             self._outlet.notice("bad_profile", message)
+        self._profile.lessons = []
+
+    def _restore_lessons(self, first: int) -> None:
+        self._next_lessons = first
+        for number, content in self._memory.lessons(self._wearer):
+            if number < first:
+                continue
+            self._next_lessons = number + 1
+            try:
+                for lesson in msgspec.msgpack.decode(content, type=list[Lesson]):
+                    self._profile.relearn(lesson)
+            except ValueError as error:
+                _log.error("wearer %r: a damaged lesson is passed over: %s", self._wearer, error)
 
     def _restore_diary(self, keeper: NightKeeper, first: int, stop: int) -> None:
         keeper.resume(first, stop, read_pages(self._memory.pages(self._wearer, first, stop)))
@@ -61,11 +78,18 @@ class Archive:
                 keeper.shelve()
 
     def save_if_changed(self) -> None:
-        if self._profile.has_news or self._profile.learnt_windows() != self._saved_windows:
+        profile = self._profile
+        if profile.has_news or (profile.lessons and not self._has_saved):
             self.save()
+        elif profile.lessons:
+            content, profile.lessons = msgspec.msgpack.encode(profile.lessons), []
+            self._memory.keep_lessons(self._wearer, self._next_lessons, content)
+            self._next_lessons += 1
 
     def save(self) -> None:
-        self._profile.has_news, self._saved_windows = False, self._profile.learnt_windows()
+        profile, number = self._profile, self._next_lessons
+        profile.has_news, profile.lessons = False, []
         if self._may_save:
-            content = msgspec.msgpack.encode(self._profile.snapshot())
-            self._memory.keep_profile(self._wearer, content, self._profile.night.is_open)
+            content = msgspec.msgpack.encode(profile.snapshot(number))
+            self._memory.keep_profile(self._wearer, content, profile.night.is_open, number)
+            self._has_saved = True

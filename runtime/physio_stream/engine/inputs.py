@@ -1,6 +1,6 @@
 """Turn one window of a wearer's logs into a model's inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple, TypeAlias, cast
 
@@ -22,7 +22,8 @@ from physio_stream.signals import intervals, reported, skin, trace
 from physio_stream.signals.stage import Floats, Samples, window_of
 
 # By group, window length and whether from a pulse, whose variability is not that of R waves.
-Baselines: TypeAlias = dict[tuple[FeatureGroup, int, bool], Baseline]
+BaselineKey: TypeAlias = tuple[FeatureGroup, int, bool]
+Baselines: TypeAlias = dict[BaselineKey, Baseline]
 
 _GOOD_COVERAGE = 0.5
 _untaught = cache(Baseline)  # shared by all wearers who lack the signal
@@ -176,15 +177,12 @@ class Window:
                 return False
         return True
 
-    def teach_baselines(self, plan: Plan) -> None:
-        """Each signal teaches while it is usable, whatever becomes of the others."""
+    def lessons(self, plan: Plan) -> Iterator[tuple[BaselineKey, Floats]]:
+        """For its baselines. A signal teaches while it is usable, whatever the others do."""
         for group, window_s in plan.baselined - self._taught:
             if self._objection(plan.card, group.signal) is None:
-                key = self._baseline_key(group, window_s)
-                if key not in self._baselines:
-                    self._baselines[key] = Baseline(group)
-                self._baselines[key].learn(self._group(group, window_s, self._end_s))
                 self._taught.add((group, window_s))
+                yield self._baseline_key(group, window_s), self._group(group, window_s, self._end_s)
 
     def inputs(self, plan: Plan, night: Mapping[str, float]) -> list[Samples]:
         end_s = self._end_s + plan.card.lookahead_s
@@ -224,7 +222,7 @@ class Window:
         source = self.source(signal)
         return source is not None and source.stream.signal == "ppg"
 
-    def _baseline_key(self, group: FeatureGroup, window_s: int) -> tuple[FeatureGroup, int, bool]:
+    def _baseline_key(self, group: FeatureGroup, window_s: int) -> BaselineKey:
         return group, window_s, self._is_pulse(group.signal)
 
     def _baseline(self, group: FeatureGroup, window_s: int) -> Baseline:

@@ -11,9 +11,15 @@ class Pages(Protocol):
 
 
 class Memory(Pages, Protocol):
-    """Profiles and pages are opaque bytes."""
+    """Profiles, lessons and pages are opaque bytes."""
 
-    def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None: ...
+    def keep_profile(
+        self, wearer: str, profile: bytes, night_is_open: bool, next_lessons: int
+    ) -> None:
+        """It takes the place of the lessons with lower numbers."""
+        ...
+
+    def keep_lessons(self, wearer: str, number: int, lessons: bytes) -> None: ...
 
     def keep_page(self, wearer: str, epoch: int, page: bytes) -> None: ...
 
@@ -22,6 +28,10 @@ class Memory(Pages, Protocol):
         ...
 
     def profile(self, wearer: str) -> bytes | None: ...
+
+    def lessons(self, wearer: str) -> Iterable[tuple[int, bytes]]:
+        """Those since the profile, in order, each with its number."""
+        ...
 
     def wearers_in_bed(self) -> Iterable[str]:
         """Those whose last profile has an open night."""

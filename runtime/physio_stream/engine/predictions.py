@@ -90,7 +90,8 @@ class ModelSchedule(Schedule):
             window = windows[card.window_s]
             # Models that are not chosen learn too, to be ready when a signal fails.
             if follows:
-                window.teach_baselines(plan)
+                for key, values in window.lessons(plan):
+                    self._profile.learn(key, values)
             # A run waits for its best model, so that it does not begin with a stand-in.
             if chosen is None and (self._has_answered or reason != "warming_up"):
                 objection = window.objection(card)

@@ -6,14 +6,16 @@ from copy import copy
 from operator import itemgetter
 
 import msgspec
+import numpy as np
 
-from physio_stream.engine.inputs import Baselines
+from physio_stream.engine.inputs import BaselineKey, Baselines
 from physio_stream.engine.sleep.state import LastNight, NightState
 from physio_stream.errors import PhysioError
 from physio_stream.features.baseline import Baseline
 from physio_stream.features.catalog import FEATURES
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.models.personal import Checkin, PersonalHead
+from physio_stream.signals.stage import Floats
 from physio_stream.wire import Mode
 
 SNAPSHOT_VERSION = 1
@@ -29,6 +31,15 @@ class SavedBaseline(msgspec.Struct, frozen=True):
     centres: bytes
 
 
+class Lesson(msgspec.Struct, array_like=True, gc=False):
+    """One window's features of a group, which its first names, as little-endian float64."""
+
+    feature: str
+    window_s: int
+    from_pulse: bool
+    values: bytes
+
+
 class SavedProfile(msgspec.Struct, frozen=True):
     """`mode` is None while the wearer has the hub's. `orders` are not yet carried out."""
 
@@ -41,12 +52,14 @@ class SavedProfile(msgspec.Struct, frozen=True):
     night: NightState = msgspec.field(default_factory=NightState)
     last_night: LastNight | None = None
     checkins: tuple[Checkin, ...] = ()
+    next_lessons: int = 0  # the number of the first lessons that came after it
 
 
 class Profile:
     """Changes carry Unix times, and hold for the windows that end after them.
 
     Whoever changes what must survive a crash sets `has_news`, and the profile is then saved.
+    Baselines change too often for that, so what they learn is added to `lessons`, if it is a list.
     """
 
     def __init__(self, mode: Mode) -> None:
@@ -55,12 +68,13 @@ class Profile:
         self.last_night: LastNight | None = None
         self.personal = PersonalHead()
         self.has_news = False
+        self.lessons: list[Lesson] | None = None
         self._modes: list[tuple[float, Mode]] = [(-math.inf, mode)]
         self._baseline_orders: list[tuple[float, str]] = []
         self._frozen = self._has_own_mode = False
         self._learns_from_s = -math.inf
 
-    def snapshot(self) -> SavedProfile:
+    def snapshot(self, next_lessons: int) -> SavedProfile:
         baselines = tuple(
             SavedBaseline(name, window_s, from_pulse, baseline.windows, centres)
             for (group, window_s, from_pulse), baseline in self.baselines.items()
@@ -78,6 +92,7 @@ class Profile:
             night,
             self.last_night,
             checkins,
+            next_lessons,
         )
 
     def restore(self, saved: SavedProfile) -> None:
@@ -100,8 +115,22 @@ class Profile:
                 baseline = self.baselines.setdefault(key, Baseline(group))
                 baseline.restore(index, each.centres, each.windows)
 
-    def learnt_windows(self) -> int:
-        return sum(baseline.windows for baseline in self.baselines.values())
+    def learn(self, key: BaselineKey, values: Floats) -> None:
+        group, window_s, from_pulse = key
+        if key not in self.baselines:
+            self.baselines[key] = Baseline(group)
+        self.baselines[key].learn(values)
+        if self.lessons is not None:
+            content = np.asarray(values, "<f8").tobytes()
+            self.lessons.append(Lesson(group.names[0], window_s, from_pulse, content))
+
+    def relearn(self, lesson: Lesson) -> None:
+        """One of a group that this release does not have is passed over."""
+        values = np.frombuffer(lesson.values, "<f8").astype(np.float64)
+        if lesson.feature in FEATURES:
+            group, index = FEATURES[lesson.feature]
+            if index == 0 and len(values) == len(group.names):
+                self.learn((group, lesson.window_s, lesson.from_pulse), values)
 
     def forget_young_baselines(self) -> None:
         """At nightfall these were learnt mostly in bed, and would make the morning seem stress."""
@@ -140,7 +169,7 @@ class Profile:
                 self._learns_from_s = time_s
             if order == "reset":
                 self.baselines.clear()
-            self._frozen = order == "freeze"
+            self._frozen, self.has_news = order == "freeze", True
         return not self._frozen and start_s >= self._learns_from_s
 
     def begin(self, time_s: float) -> None:

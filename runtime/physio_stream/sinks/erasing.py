@@ -12,8 +12,9 @@ from physio_stream.errors import HubError
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.folder import replacing
 from physio_stream.packet_file import FOLDER, HEADER, SUFFIX, encode_batch, read_batches
+from physio_stream.sinks.store_reader import upgrade
 
-_TABLES = ("estimates", "pages", "profiles")
+_TABLES = ("estimates", "pages", "profiles", "lessons")
 _ROWS_PER_STEP = 2000
 
 
@@ -49,6 +50,7 @@ def forget_rows(path: Path, wearer: str) -> int:
     """Also from the free pages and the write-ahead log. Return how many rows there were."""
     try:
         with closing(sqlite3.connect(path)) as database:
+            upgrade(database, path)
             database.execute("PRAGMA secure_delete = ON")
             with database:
                 rows = sum(
@@ -88,7 +90,8 @@ def _recordings(folder: Path) -> list[Path]:
 
 def _wearers(database: sqlite3.Connection) -> Iterator[str]:
     yield ""
-    yield from _distinct(database, "SELECT min(wearer) FROM estimates WHERE wearer > ?")
+    for table in ("estimates", "pages"):  # with `--only night`, a wearer may have no message
+        yield from _distinct(database, f"SELECT min(wearer) FROM {table} WHERE wearer > ?")
 
 
 def _kinds(database: sqlite3.Connection, wearer: str) -> Iterator[str]:

@@ -8,38 +8,14 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from physio_stream.errors import HubError
 from physio_stream.features.pages import EPOCH_S
 from physio_stream.sinks.erasing import delete_old
+from physio_stream.sinks.store_reader import FILE_NAME, StoreReader, upgrade
 from physio_stream.wire import Estimate
 
-FILE_NAME = "estimates.sqlite"
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE estimates (
-    wearer TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    end REAL NOT NULL,
-    message TEXT NOT NULL
-);
-CREATE INDEX estimates_by_topic ON estimates (wearer, kind, end);
-CREATE TABLE pages (
-    wearer TEXT NOT NULL,
-    epoch INTEGER NOT NULL,
-    page BLOB NOT NULL,
-    PRIMARY KEY (wearer, epoch)
-) WITHOUT ROWID;
-CREATE TABLE profiles (
-    wearer TEXT PRIMARY KEY,
-    night_is_open INTEGER NOT NULL,
-    profile BLOB NOT NULL
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 # How each table's rows are written, and their columns. A stored page is never overwritten.
 _INSERTS = (
     ("INSERT INTO estimates VALUES {}", 4),
@@ -49,6 +25,12 @@ _INSERTS = (
         "INSERT INTO profiles VALUES {} ON CONFLICT (wearer) DO UPDATE "
         "SET night_is_open = excluded.night_is_open, profile = excluded.profile",
         3,
+    ),
+    ("INSERT OR REPLACE INTO lessons VALUES {}", 3),
+    (
+        "DELETE FROM lessons WHERE (wearer, number) IN (SELECT wearer, number FROM (VALUES {}) "
+        "CROSS JOIN lessons ON wearer = column1 AND number < column2)",
+        2,
     ),
 )
 # Many rows to a statement: the writer must win Python's lock back from the hub after each one.
@@ -64,54 +46,12 @@ class _Cells(NamedTuple):
     estimates: list[object]
     pages: list[object]
     profiles: list[object]
+    lessons: list[object]
+    outdated_lessons: list[object]
 
 
-class StoreReader:
-    """What a store holds of each wearer. It can be read while a hub writes it."""
-
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
-        try:
-            self._reading = sqlite3.connect(
-                f"{self.path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False
-            )
-        except sqlite3.Error as error:
-            raise HubError(f"cannot read {self.path}: {error}; check --data-dir") from error
-
-    def profile(self, wearer: str) -> bytes | None:
-        rows = self._rows("SELECT CAST(profile AS BLOB) FROM profiles WHERE wearer = ?", wearer)
-        return rows[0][0] if rows else None
-
-    def pages(self, wearer: str, first: int, stop: int) -> list[tuple[int, bytes]]:
-        return self._rows(
-            "SELECT epoch, CAST(page AS BLOB) FROM pages "
-            "WHERE wearer = ? AND epoch >= ? AND epoch < ? ORDER BY epoch",
-            *(wearer, first, stop),
-        )
-
-    def wearers_in_bed(self) -> list[str]:
-        return [name for (name,) in self._rows("SELECT wearer FROM profiles WHERE night_is_open")]
-
-    def cursor(self) -> int:
-        """The number of the newest message."""
-        return self._rows("SELECT max(rowid) FROM estimates")[0][0] or 0
-
-    def messages(self, wearer: str) -> Iterator[bytes]:
-        """In the order of publishing."""
-        query = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? ORDER BY rowid"
-        return (message for (message,) in self._each_row(query, wearer))
-
-    def close(self) -> None:
-        self._reading.close()
-
-    def _rows(self, query: str, *parameters: object) -> list[Any]:
-        return list(self._each_row(query, *parameters))
-
-    def _each_row(self, query: str, *parameters: object) -> Iterator[Any]:
-        try:
-            yield from self._reading.execute(query, parameters)
-        except sqlite3.Error as error:
-            raise HubError(f"cannot read {self.path}: {error}") from error
+def _no_cells() -> _Cells:
+    return _Cells([], [], [], [], [])
 
 
 class Store(StoreReader):
@@ -137,7 +77,7 @@ class Store(StoreReader):
             ) from error
         super().__init__(folder)
         self._batches: deque[_Cells] = deque()
-        self._gathered, self._unwritten = _Cells([], [], []), _Cells([], [], [])
+        self._gathered, self._unwritten = _no_cells(), _no_cells()
         self.is_failing = False
         self.lost_messages = 0
         self._keep_s, self._delete_at_s = keep_s, -math.inf if keep_s < math.inf else math.inf
@@ -150,8 +90,14 @@ class Store(StoreReader):
     def keep_page(self, wearer: str, epoch: int, page: bytes) -> None:
         self._gathered.pages.extend((wearer, epoch, page))
 
-    def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None:
+    def keep_profile(
+        self, wearer: str, profile: bytes, night_is_open: bool, next_lessons: int
+    ) -> None:
         self._gathered.profiles.extend((wearer, night_is_open, profile))
+        self._gathered.outdated_lessons.extend((wearer, next_lessons))
+
+    def keep_lessons(self, wearer: str, number: int, lessons: bytes) -> None:
+        self._gathered.lessons.extend((wearer, number, lessons))
 
     def will_keep(self, epoch: int, for_s: float) -> bool:
         return EPOCH_S * epoch + self._keep_s > time.time() + for_s
@@ -163,7 +109,7 @@ class Store(StoreReader):
                 cells += estimate.wearer, estimate.kind, estimate.end, message.decode()
         if any(self._gathered):
             self._batches.append(self._gathered)
-            self._gathered = _Cells([], [], [])
+            self._gathered = _no_cells()
 
     def hurry(self) -> None:
         """Have what was added written now, without waiting for it."""
@@ -185,14 +131,7 @@ class Store(StoreReader):
             _log.error("%d messages could not be written to %s", lost, self.path)
 
     def _prepare(self) -> None:
-        (version,) = self._database.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise HubError(
-                f"{self.path} has store format {version}, and this release reads up to "
-                f"{FORMAT_VERSION}; upgrade physio-stream"
-            )
-        if version == 0:
-            self._database.executescript(_SCHEMA)
+        upgrade(self._database, self.path)
         # With these, a commit returns once it would survive a power cut.
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
             self._database.execute(f"PRAGMA {pragma}")
@@ -246,7 +185,7 @@ class Store(StoreReader):
             if self.is_failing:
                 _log.info("%s can be written again", self.path)
             self.is_failing = False
-            self._unwritten = _Cells([], [], [])
+            self._unwritten = _no_cells()
 
     def _drop_outdated_profiles(self) -> None:
         cells = self._unwritten.profiles

@@ -55,8 +55,13 @@ class _PageKeeper:
         if epoch >= 0:
             self.kept.append((epoch, page))
 
-    def keep_profile(self, wearer: str, profile: bytes, night_is_open: bool) -> None:
+    def keep_profile(self, *_: object, **__: object) -> None:
         pass
+
+    keep_lessons = keep_profile
+
+    def lessons(self, wearer: str) -> Iterable[tuple[int, bytes]]:
+        return ()
 
     def will_keep(self, epoch: int, for_s: float) -> bool:
         return False
