@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from physio_stream.signals.filters import Section, low_pass, step
+from physio_stream.signals.filters import Section, low_pass, low_pass_delay_s, step
 from physio_stream.signals.stage import (
     AFTER_BREAK,
     AT,
@@ -26,7 +26,7 @@ COLUMNS = DETECTION_COLUMNS
 
 MIN_BLOCK_RATE_HZ = 8.0  # faster signals are first averaged in blocks
 SMOOTHING_HZ = 0.9  # above the fastest breathing, and under most heartbeats
-SMOOTHING_DELAY_S = math.sqrt(2) / (math.tau * SMOOTHING_HZ)
+SMOOTHING_DELAY_S = low_pass_delay_s(SMOOTHING_HZ)
 BASELINE_S = 3.0
 SPREAD_S = 10.0
 USUAL_SPREAD_S = 60.0
@@ -85,7 +85,7 @@ class Breaths:
     def process(self, samples: Samples) -> Rows:
         # A breath takes at least a block to rise and a block to fall.
         rows = np.empty((len(samples) // (2 * self._block_samples) + 2, COLUMNS))
-        return rows[: _process(self._states, self._smoothing, samples, rows)].copy()
+        return rows[: _process(self._states, self._smoothing, samples, rows)]
 
 
 @kernel

@@ -46,7 +46,7 @@ class EcgBeats:
         state["low_pass"] = low_pass
         state["high_pass"] = filters.high_pass(HIGH_PASS_HZ, working_hz)
         state["envelope_gain"] = 1 - math.exp(-1 / (ENVELOPE_TIME_S * working_hz))
-        state["smooth_delay"] = HUM_TAPS // 2 + _delay(low_pass)
+        state["smooth_delay"] = HUM_TAPS // 2 + filters.delay_samples(low_pass)
 
     def process(self, samples: Samples) -> Rows:
         """Take the next samples; return the beats that they made final."""
@@ -63,12 +63,6 @@ def _hum_taps(rate_hz: float) -> tuple[float, float, float]:
     first, second = (-2 * math.cos(math.tau * hz / rate_hz) for hz in MAINS_HZ)
     gain = (2 + first) * (2 + second)
     return 1 / gain, (first + second) / gain, (2 + first * second) / gain
-
-
-def _delay(low_pass: filters.Section) -> float:
-    """Group delay at low frequencies, in samples."""
-    *_, a1, a2 = low_pass
-    return 1 - (a1 + 2 * a2) / (1 + a1 + a2)
 
 
 @kernel
@@ -117,9 +111,8 @@ def _start_run(state: State, first_value: float) -> None:
 @kernel
 def _filter_until_due(state: State, samples: Samples, position: int) -> int:
     """Filter until a peak or decision is due or the finite samples end; return where that is."""
-    low, high, memories = state.low_pass, state.high_pass, state.memories
-    low_pass = low[0], low[1], low[2], low[3], low[4]
-    high_pass = high[0], high[1], high[2], high[3], high[4]
+    memories = state.memories  # copied into locals, which can stay in registers
+    low_pass, high_pass = filters.stored(state.low_pass), filters.stored(state.high_pass)
     outer, inner, centre = state.hum_taps[0], state.hum_taps[1], state.hum_taps[2]
     x1, x2, x3, x4 = memories[0], memories[1], memories[2], memories[3]
     low1, low2, high1, high2 = memories[4], memories[5], memories[6], memories[7]

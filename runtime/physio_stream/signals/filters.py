@@ -6,7 +6,7 @@ The designs are closed forms of the bilinear transform, so a hub starts without 
 import math
 from typing import TypeAlias
 
-from physio_stream.signals.stage import kernel
+from physio_stream.signals.stage import Floats, kernel
 
 # b0, b1, b2, a1, a2, with a0 = 1.
 Section: TypeAlias = tuple[float, float, float, float, float]
@@ -19,20 +19,33 @@ def low_pass(cutoff_hz: float, rate_hz: float, q: float = BUTTERWORTH_Q) -> Sect
     return _section(edge, 2 * edge, cutoff_hz, rate_hz, q)
 
 
-def high_pass(cutoff_hz: float, rate_hz: float, q: float = BUTTERWORTH_Q) -> Section:
+def high_pass(cutoff_hz: float, rate_hz: float) -> Section:
     edge = (1 + math.cos(math.tau * cutoff_hz / rate_hz)) / 2
-    return _section(edge, -2 * edge, cutoff_hz, rate_hz, q)
+    return _section(edge, -2 * edge, cutoff_hz, rate_hz, BUTTERWORTH_Q)
 
 
-def notch(centre_hz: float, rate_hz: float, q: float) -> Section:
-    return _section(1.0, -2 * math.cos(math.tau * centre_hz / rate_hz), centre_hz, rate_hz, q)
+def low_pass_delay_s(cutoff_hz: float) -> float:
+    """How long a Butterworth `low_pass` delays slow waves, if the rate is far above its cut-off."""
+    return 1 / (BUTTERWORTH_Q * math.tau * cutoff_hz)
+
+
+def delay_samples(section: Section) -> float:
+    """Exactly how long a `low_pass` delays slow waves."""
+    *_, a1, a2 = section
+    return 1 - (a1 + 2 * a2) / (1 + a1 + a2)
 
 
 def _section(edge: float, middle: float, corner_hz: float, rate_hz: float, q: float) -> Section:
     angle = math.tau * corner_hz / rate_hz
-    damping = abs(math.sin(angle)) / (2 * q)
+    damping = math.sin(angle) / (2 * q)
     a0 = 1 + damping
     return edge / a0, middle / a0, edge / a0, -2 * math.cos(angle) / a0, (1 - damping) / a0
+
+
+@kernel
+def stored(taps: Floats) -> Section:
+    """A section that is kept in a stage's state."""
+    return taps[0], taps[1], taps[2], taps[3], taps[4]
 
 
 @kernel

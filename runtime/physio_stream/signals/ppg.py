@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from physio_stream.signals.filters import BUTTERWORTH_Q, low_pass, step
+from physio_stream.signals.filters import low_pass, low_pass_delay_s, step, stored
 from physio_stream.signals.ppg_clarity import (
     CLEAR_LIKENESS,
     TRUSTED,
@@ -67,14 +67,13 @@ class PulseBeats:
     def __init__(self, rate_hz: float) -> None:
         frame_samples = max(1, int(rate_hz / FRAME_RATE_HZ))
         frame_hz = rate_hz / frame_samples
-        smoothing_delay_s = 1 / (BUTTERWORTH_Q * math.tau * SMOOTHING_HZ)
         self._states = np.zeros(1, STATE)
         state = self._states[0]
         state["frame_samples"] = frame_samples
         state["frame_hz"] = frame_hz
         state["smoothing"] = low_pass(SMOOTHING_HZ, frame_hz)
         # A slope lies between two frames, and a frame is centred on its own first sample.
-        state["delay_samples"] = smoothing_delay_s * rate_hz + frame_samples / 2
+        state["delay_samples"] = low_pass_delay_s(SMOOTHING_HZ) * rate_hz + frame_samples / 2
         state["last_beat"] = state["last_main_wave"] = -math.inf
         state["period"] = state["periods"] = state["proven_period"] = LONGEST_PERIOD_S * frame_hz
         # Beats lie closest together when breaks part them.
@@ -145,9 +144,7 @@ def _close_frame(state: State) -> None:
     state.height = height
     state.largest_change = max(state.largest_change, abs(change))
     state.flat_frames = state.flat_frames + 1 if change == 0 else 0
-    taps = state.smoothing
-    section = (taps[0], taps[1], taps[2], taps[3], taps[4])
-    slope, state.z1, state.z2 = step(section, change, state.z1, state.z2)
+    slope, state.z1, state.z2 = step(stored(state.smoothing), change, state.z1, state.z2)
     slope -= state.trend
     state.trend += slope * (math.tau * TREND_HZ / state.frame_hz)
     state.slopes[state.frames & (RING - 1)] = slope
