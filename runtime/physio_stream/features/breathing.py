@@ -2,7 +2,7 @@
 
 import math
 
-from physio_stream.signals.stage import AFTER_BREAK, AT, CLARITY, KNOWN, Rows, kernel
+from physio_stream.signals.stage import AFTER_BREAK, AT, CLARITY, Rows, kernel, window_of
 
 # 50 and 4 breaths a minute, with room for the error of timing.
 MIN_PERIOD_S = 60 / 52
@@ -19,24 +19,26 @@ CLARITY_BY_CHANCE = 0.4
 
 
 @kernel
-def breathing_rate(breaths: Rows, start_s: float, end_s: float, known_s: float) -> float:
+def breathing_rate(log: Rows, start_s: float, end_s: float, known_s: float) -> float:
     """Breaths a minute in a window of about 60 s, or NaN without steady breathing up to its end.
 
-    `breaths` holds the rows of `Breaths`, with AT and KNOWN in seconds.
+    `log` holds the rows of `Breaths`, with AT and KNOWN in seconds.
     """
-    last = _last_breath(breaths, end_s, known_s)
+    breaths = window_of(log, start_s, end_s, known_s)
+    last = len(breaths) - 1
+    while last >= 0 and breaths[last, CLARITY] < MIN_CLARITY_OF_LAST:
+        last -= 1
     if last < 0:
         return math.nan
     silence_s = end_s - breaths[last, AT]
     count, total_s, total_squares, total_clarity = 0, 0.0, 0.0, 0.0
-    while last > 0 and breaths[last - 1, AT] > start_s:
-        if not breaths[last, AFTER_BREAK]:
-            period_s = breaths[last, AT] - breaths[last - 1, AT]
+    for row in range(last, 0, -1):
+        if not breaths[row, AFTER_BREAK]:
+            period_s = breaths[row, AT] - breaths[row - 1, AT]
             count += 1
             total_s += period_s
             total_squares += period_s * period_s
-            total_clarity += breaths[last, CLARITY]
-        last -= 1
+            total_clarity += breaths[row, CLARITY]
     if count < 2 or total_s < MIN_COVERED_SHARE * (end_s - start_s):
         return math.nan
     mean_s = total_s / count
@@ -47,21 +49,3 @@ def breathing_rate(breaths: Rows, start_s: float, end_s: float, known_s: float) 
         and total_clarity / count >= MIN_MEAN_CLARITY + CLARITY_BY_CHANCE / math.sqrt(count)
     )
     return 60 / mean_s if is_steady else math.nan
-
-
-@kernel
-def _last_breath(breaths: Rows, end_s: float, known_s: float) -> int:
-    """The index of the last row that is known, recent and fairly clear, or -1."""
-    low, high = 0, len(breaths)
-    while low < high:
-        middle = (low + high) // 2
-        if breaths[middle, AT] <= end_s and breaths[middle, KNOWN] <= known_s:
-            low = middle + 1
-        else:
-            high = middle
-    for last in range(low - 1, -1, -1):
-        if end_s - breaths[last, AT] > MAX_SILENCE_S:
-            break
-        if breaths[last, CLARITY] >= MIN_CLARITY_OF_LAST:
-            return last
-    return -1

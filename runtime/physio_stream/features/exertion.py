@@ -1,6 +1,6 @@
 """What the heart alone says of exercise, and how long the body takes to recover from it."""
 
-from physio_stream.signals.intervals import ECTOPIC, GRADE, INTERVAL
+from physio_stream.features.heart import count_intervals
 from physio_stream.signals.stage import Rows, kernel, window_of
 
 EXERTION_BPM = 125.0
@@ -13,11 +13,7 @@ _LONGEST_RECOVERY_S = 300.0
 @kernel
 def is_exerted(log: Rows, start_s: float, end_s: float, known_s: float) -> bool:
     """Whether the heart beats faster than a seated stressor commonly drives it."""
-    beats = window_of(log, start_s, end_s, known_s)
-    count, span_s = 0, 0.0
-    for row in range(len(beats)):
-        if beats[row, GRADE] >= ECTOPIC:
-            count, span_s = count + 1, span_s + beats[row, INTERVAL]
+    count, span_s = count_intervals(window_of(log, start_s, end_s, known_s))
     return span_s >= _LEAST_MEASURED_S and 60 * count >= EXERTION_BPM * span_s
 
 

@@ -52,17 +52,17 @@ def summarise_heart(
         rmssd_ms = sdnn_ms = np.nan
     rate_bpm = _rate_bpm(window_of(minute, end_s - RATE_WINDOW_S, end_s, known_s), present_s)
     return (
-        rounded(rate_bpm, 100.0),
-        rounded(rmssd_ms, 1000.0),
-        rounded(sdnn_ms, 1000.0),
-        rounded(rejected_share, 1000.0),
+        _rounded(rate_bpm, 100.0),
+        _rounded(rmssd_ms, 1000.0),
+        _rounded(sdnn_ms, 1000.0),
+        _rounded(rejected_share, 1000.0),
         normal_s,
         irregular,
     )
 
 
 @kernel
-def rounded(value: float, steps_per_unit: float) -> float:
+def _rounded(value: float, steps_per_unit: float) -> float:
     return float(np.rint(value * steps_per_unit) / steps_per_unit)
 
 
@@ -75,12 +75,19 @@ def _mean_clarity(beats: Rows) -> float:
 
 
 @kernel
-def _rate_bpm(beats: Rows, present_s: float) -> float:
+def count_intervals(beats: Rows) -> tuple[int, float]:
+    """The intervals that count for a rate, ectopic ones included, and their sum in seconds."""
     count, span_s = 0, 0.0
     for row in range(len(beats)):
         if beats[row, GRADE] >= ECTOPIC:
             count += 1
             span_s += beats[row, INTERVAL]
+    return count, span_s
+
+
+@kernel
+def _rate_bpm(beats: Rows, present_s: float) -> float:
+    count, span_s = count_intervals(beats)
     if count < 2 or span_s < max(_LEAST_RATE_SPAN_S, _LEAST_RATE_COVERAGE * present_s):
         return np.nan
     return 60 * count / span_s
