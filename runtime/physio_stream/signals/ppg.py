@@ -19,6 +19,7 @@ from physio_stream.signals.ppg_clarity import (
     judge_clarity,
     match_template,
 )
+from physio_stream.signals.ppg_polarity import vote_on_polarity
 from physio_stream.signals.ppg_state import RING, STATE, median_of, slope_at
 from physio_stream.signals.stage import (
     AFTER_BREAK,
@@ -39,12 +40,7 @@ TREND_HZ = 0.25
 FLAT_S = 2.0  # a signal that stands still for this long is a break
 STALE_TREND = 4.0  # times a block's largest change: such a trend is left over from a spike
 
-POLARITY_BLOCK_S = 2.0  # holds a whole beat at 30 bpm
-POLARITY_MEMORY_BLOCKS = 20
-POLARITY_MARGIN = 0.1
-POLARITY_EARLY_MARGIN = 0.4
-HEIGHT_SKEW_WEIGHT = 0.3
-DISTURBED_VOTE = 0.1  # a spell of movement must not turn a proven pulse over
+POLARITY_BLOCK_S = 2.0  # each block votes on the polarity; it holds a whole beat at 30 bpm
 
 LOOK_AHEAD_S = 0.36
 LAST_LOOK_AHEAD_S = 0.12  # before a break there is no more to wait for, but an upstroke must end
@@ -166,43 +162,10 @@ def _restart(state: State) -> None:
 
 
 @kernel
-def _skew(state: State, size: int) -> float:
-    """Positive for an upright pulse, which rises faster than it falls and has narrow peaks."""
-    mean = 0.0
-    for frame in range(state.frames - size, state.frames):
-        mean += state.slopes[frame & (RING - 1)]
-    mean /= size
-    squares = cubes = height = heights = height_squares = height_cubes = 0.0
-    for frame in range(state.frames - size, state.frames):
-        slope = state.slopes[frame & (RING - 1)] - mean
-        squares += slope * slope
-        cubes += slope * slope * slope
-        height += slope
-        heights += height
-        height_squares += height * height
-        height_cubes += height * height * height
-    centre = heights / size
-    height_cubes += centre * (2 * centre * heights - 3 * height_squares)
-    height_squares -= centre * heights
-    slope_skew = math.sqrt(size / squares) * cubes / squares
-    height_skew = math.sqrt(size / height_squares) * height_cubes / height_squares
-    return slope_skew + HEIGHT_SKEW_WEIGHT * height_skew
-
-
-@kernel
 def _review_block(state: State) -> None:
     """Vote on the polarity, and drop a stale trend."""
-    vote = _skew(state, state.block_frames)
+    vote_on_polarity(state)
     state.block_frames = 0
-    if math.isfinite(vote):
-        state.blocks = min(state.blocks + 1, POLARITY_MEMORY_BLOCKS)
-        disturbed = state.trust > TRUSTED and state.likeness < CLEAR_LIKENESS
-        weight = DISTURBED_VOTE if disturbed else 1.0
-        state.skew += weight * (max(-1.0, min(vote, 1.0)) - state.skew) / state.blocks
-        margin = POLARITY_MARGIN + POLARITY_EARLY_MARGIN / state.blocks
-        if state.polarity == 0 or state.polarity * state.skew < -margin:
-            state.polarity = math.copysign(1.0, state.skew)
-            state.beats = 0
     if state.polarity == 0:
         state.cursor = state.frames
     if abs(state.trend) > STALE_TREND * state.largest_change:
