@@ -55,7 +55,7 @@ DETECTOR = np.dtype(
         ("block_sum", "f8"),
         ("block_count", "i8"),
         ("now", "i8"),
-        ("memories", "f8", (10,)),
+        ("memories", "f8", (10,)),  # of the filters, as `ecg._filter_until_due` unpacks them
         ("raw", "f4", (RING,)),
         ("smooth", "f8", (RING,)),
         ("band", "f8", (RING,)),

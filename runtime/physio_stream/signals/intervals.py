@@ -43,7 +43,12 @@ _EARLY = 0.88
 _FAR_TOO_EARLY = 0.62
 _PAUSE = 1.35
 _MISSED = 1.68
+_EARLY_THEN_MISSED = 2.5  # an early beat and its pause take two intervals, and no more
 _STEADY_RUN = 4  # rejected intervals in a row that agree, and so become the new rhythm
+_TYPICAL_MEMORY_BEATS = 8
+_SPREAD_MEMORY_BEATS = 16
+# One large step must not widen the tolerance much, yet a spread of 0 must be able to grow.
+_MOST_STEP_SPREADS, _STEP_ALLOWANCE_S = 3, 0.01
 
 _STATE = np.dtype(
     [
@@ -92,8 +97,8 @@ def log_beats(states: State, detections: Rows, ticks: TickMap, log: Rows, count:
         if state.waiting_s:
             waited, shared = _judge(state, state.waiting_s, interval_s if grade == NORMAL else 0.0)
             _learn(state, state.waiting_s, state.waiting_at_s, waited)
-            _write(log, count, state.waiting_at_s, known_s, state.waiting_s, waited)
-            log[count, BEAT_CLARITY] = state.waiting_clarity
+            beat = state.waiting_at_s, known_s, state.waiting_s, waited, state.waiting_clarity
+            _write(log, count, beat)
             count += 1
             state.waiting_s = 0.0
             if shared:
@@ -103,20 +108,15 @@ def log_beats(states: State, detections: Rows, ticks: TickMap, log: Rows, count:
             state.waiting_s, state.waiting_at_s, state.waiting_clarity = interval_s, at_s, clarity
             continue
         _learn(state, interval_s, at_s, grade)
-        _write(log, count, at_s, known_s, interval_s, grade)
-        log[count, BEAT_CLARITY] = clarity
+        _write(log, count, (at_s, known_s, interval_s, grade, clarity))
         count += 1
     return count
 
 
 @kernel
-def _write(log: Rows, row: int, at_s: float, known_s: float, span_s: float, grade: float) -> None:
-    log[row, AT], log[row, KNOWN], log[row, INTERVAL], log[row, GRADE] = (
-        at_s,
-        known_s,
-        span_s,
-        grade,
-    )
+def _write(log: Rows, row: int, beat: tuple[float, float, float, float, float]) -> None:
+    for column in range(COLUMNS):
+        log[row, column] = beat[column]
 
 
 @kernel
@@ -138,7 +138,7 @@ def _judge(state: State, odd_s: float, next_s: float) -> tuple[float, bool]:
         if abs(odd_s + next_s - normal_s) < _AGREEMENT * normal_s:
             return ARTEFACT, True  # an extra beat split one interval in two
         if next_s - odd_s > tolerance_s and odd_s < _EARLY * typical_s:
-            missed_next = odd_s + next_s > 2.5 * max(normal_s, typical_s)
+            missed_next = odd_s + next_s > _EARLY_THEN_MISSED * max(normal_s, typical_s)
             return (ARTEFACT if missed_next else ECTOPIC), True  # an early beat and its pause
         if odd_s < _FAR_TOO_EARLY * min(normal_s, typical_s):
             return ECTOPIC, False
@@ -160,9 +160,10 @@ def _learn(state: State, interval_s: float, at_s: float, grade: float) -> None:
             state.normal_s = 0.0
         return
     if state.normal_s:
-        step_s = min(abs(interval_s - state.normal_s), 3 * state.spread_s + 0.01)
-        state.spread_s += (step_s - state.spread_s) / 16
-        state.typical_s += (interval_s - state.typical_s) / 8
+        most_s = _MOST_STEP_SPREADS * state.spread_s + _STEP_ALLOWANCE_S
+        step_s = min(abs(interval_s - state.normal_s), most_s)
+        state.spread_s += (step_s - state.spread_s) / _SPREAD_MEMORY_BEATS
+        state.typical_s += (interval_s - state.typical_s) / _TYPICAL_MEMORY_BEATS
     else:
         state.spread_s, state.typical_s = _FIRST_SPREAD * interval_s, interval_s
     state.normal_s, state.normal_at_s = interval_s, at_s

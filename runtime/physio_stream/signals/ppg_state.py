@@ -1,4 +1,8 @@
-"""What the pulse detector keeps of one wearer."""
+"""What the pulse detector keeps of one wearer.
+
+Positions, periods and the rise time count frames; `origin` and `last_at` count samples. A beat's
+strength is its steepest slope.
+"""
 
 import numpy as np
 
@@ -16,8 +20,8 @@ STATE = np.dtype(
         ("samples", "i8"),
         ("filled", "i8"),  # samples in the unfinished frame
         ("total", "f8"),
-        ("ramp", "f8"),
-        ("carry", "f8"),
+        ("ramp", "f8"),  # the sum of `total` after each sample: a falling half of a triangle
+        ("carry", "f8"),  # the rising half, from the frame before
         ("height", "f8"),
         ("z1", "f8"),
         ("z2", "f8"),
@@ -30,7 +34,7 @@ STATE = np.dtype(
         ("block_frames", "i8"),
         ("blocks", "i8"),
         ("skew", "f8"),
-        ("polarity", "f8"),
+        ("polarity", "f8"),  # 1 or -1, and 0 until it is known
         ("beats", "i8"),
         ("last_beat", "f8"),
         ("last_main_wave", "f8"),
@@ -39,7 +43,7 @@ STATE = np.dtype(
         ("rise", "f8"),
         ("likeness", "f8"),
         ("even_run", "i8"),
-        ("trust", "f8"),
+        ("trust", "f8"),  # 0 to 1: how surely, and how lately, the pulse has proved itself
         ("proven_period", "f8"),
         ("proven_strength", "f8"),
         ("after_break", "f8"),
