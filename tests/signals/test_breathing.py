@@ -70,6 +70,17 @@ def test_no_period_is_measured_across_a_break():
     np.testing.assert_allclose(rates(values, 25, [130]), 15, atol=0.3)
 
 
+@pytest.mark.parametrize("rate_hz", [4.0, 25.0])
+@pytest.mark.parametrize("at_s", [0, 100])
+@pytest.mark.parametrize("value", [1e3, 1e7, -(2.0**31), 3e38])
+def test_the_rate_is_back_within_four_minutes_of_a_spike(value, at_s, rate_hz):
+    values = belt(15, rate_hz, 600)
+    values[int(at_s * rate_hz)] = value
+    ends_s = np.arange(60, 600, 5)
+    found = rates(values, rate_hz, ends_s)
+    np.testing.assert_allclose(found[(ends_s >= at_s + 240) | np.isfinite(found)], 15, atol=0.5)
+
+
 def test_only_rows_in_the_window_and_known_by_then_are_used():
     log = log_of(np.concatenate([belt(10, 25, 120), belt(20, 25, 120)]), 25)
     assert breathing_rate(log, 55.0, 115.0, 240.0) == pytest.approx(10, abs=0.2)

@@ -241,6 +241,20 @@ def test_right_again_soon_after_a_spike(value, index):
     assert_right(detect(signal), beats_s, from_s=index / RATE_HZ + 5)
 
 
+@pytest.mark.parametrize("rate_hz", [100, 130, 2048])
+@pytest.mark.parametrize("at_s", [0, 10])
+@pytest.mark.parametrize("value", [1e4, 1e6, -1e7, 2.0**31, -3e38])
+def test_right_again_soon_after_a_run_begins_on_a_spike(value, at_s, rate_hz):
+    beats_s = beat_times()
+    signal = np.append(draw(beats_s, rate_hz), np.nan)
+    signal[at_s * rate_hz - 1], signal[at_s * rate_hz] = np.nan, value
+    rows = EcgBeats(rate_hz).process(frozen(signal))
+    assert_right(rows, beats_s, rate_hz, from_s=at_s + 8)
+    stage = EcgBeats(rate_hz)
+    parts = [stage.process(chunk) for chunk in np.array_split(frozen(signal), 999)]
+    np.testing.assert_array_equal(np.concatenate(parts), rows)
+
+
 @pytest.mark.parametrize("index", [2000, 2030, 2060])
 @pytest.mark.parametrize("factor", [20, 1 / 20, -1])
 def test_right_again_soon_after_a_change_of_gain(factor, index):

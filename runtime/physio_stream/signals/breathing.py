@@ -35,6 +35,7 @@ DEAF_HZ = 0.7  # fast breathing, which the measure of noise must not hear
 TURN_TO_SPREAD = 1.0  # a sine's depth is pi times its spread
 TURN_TO_USUAL_SPREAD = 0.5  # keeps the heart's ripple in a pause from counting as breaths
 MIN_TURN_TO_LEVEL = 1e-6  # anything smaller is the rounding of float32
+LONGEST_WAIT_S = 2 * USUAL_SPREAD_S  # for a peak; by then the scale may be that of a spike
 
 # The ratios of depth to noise at which a peak starts to count, and at which it is fully clear.
 DEPTH_OF_NOISE = 3.0
@@ -51,6 +52,7 @@ _STATE = np.dtype(
         # The run is the stretch since the last break.
         ("run_blocks", "i8"),
         ("run_breaths", "i8"),
+        ("peaked_block", "i8"),
         ("first_value", "f8"),
         ("recent", "f8", 3),
         ("memory", "f8", 2),
@@ -97,16 +99,23 @@ def _process(states: State, smoothing: Section, samples: Samples, rows: Rows) ->
             state.block_sum += sample
             state.block_filled += 1
         else:
-            state.block_sum, state.block_filled, state.run_blocks = 0.0, 0, 0
-            state.had_break = True
+            _end_run(state)
         if state.block_filled == state.block_samples:
             wave = _filter(state, smoothing, state.block_sum / state.block_samples)
             state.block_sum, state.block_filled = 0.0, 0
             if _has_peaked(state, wave):
                 count = _add_breath(state, rows, count)
-                state.trough = wave
+                state.trough, state.peaked_block = wave, state.run_blocks
+            elif (state.run_blocks - state.peaked_block) * state.block_s > LONGEST_WAIT_S:
+                _end_run(state)
         state.index += 1
     return count
+
+
+@kernel
+def _end_run(state: State) -> None:
+    state.block_sum, state.block_filled, state.run_blocks = 0.0, 0, 0
+    state.had_break = True
 
 
 @kernel
@@ -116,7 +125,7 @@ def _start_run(state: State, value: float) -> None:
     state.memory[0] = state.memory[1] = 0.0
     state.baseline = state.spread = state.usual_spread = state.noise = state.trough = 0.0
     state.rising = False
-    state.run_breaths = 0
+    state.run_breaths = state.peaked_block = 0
 
 
 @kernel

@@ -22,6 +22,9 @@ ENVELOPE_TIME_S = 0.03
 PEAK_HOLD_S = 0.1  # a peak of the envelope is one that nothing exceeds for this long
 LEARNING_S = 2.3  # holds a beat even at 30 bpm
 ROUNDING_SHARE = 1e-9  # a peak this small beside the signal's level is the filters' rounding
+# Samples are kept relative to a run's first, partly in float32. If that one lies this far out,
+# beside the signal and beside its peaks, it costs them their precision.
+STRAY_TO_SAMPLE, STRAY_TO_PEAK = 16.0, 1e6
 VANISHING = 1e-60  # filter memories are cut off here, since denormal numbers are slow
 
 
@@ -80,7 +83,9 @@ def _detect(states: State, samples: Samples, rows: Rows) -> int:
         else:
             if not state.running:
                 _start_run(state, samples[position])
-            state.samples_seen += _filter_until_due(state, samples, position) - position
+            stop = _filter_until_due(state, samples, position)
+            state.samples_seen += stop - position
+            broken = state.now >= state.peak_due and _began_astray(state, samples[stop - 1])
         if broken or state.now >= state.peak_due:
             _take_peak(state)
         if state.waiting > 0 and (broken or state.now >= state.decision_due):
@@ -106,6 +111,16 @@ def _start_run(state: State, first_value: float) -> None:
     state.now = -1
     state.peak_height, state.peak_due, state.decision_due = 0.0, int(state.rate_hz), NEVER
     state.learning_until = int(LEARNING_S * state.rate_hz) - state.samples_seen // state.decimation
+
+
+@kernel
+def _began_astray(state: State, sample: float) -> bool:
+    """Whether the run began on a wild sample, and must begin again. Zeros tell nothing."""
+    distance = abs(state.origin)
+    return bool(
+        0 < STRAY_TO_SAMPLE * abs(sample) < distance
+        and STRAY_TO_PEAK * state.peak_height < distance
+    )
 
 
 @kernel
