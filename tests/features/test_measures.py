@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from physio_stream.cli import app
 from physio_stream.feature_table import feature_rows
+from physio_stream.features.bands import resp_features
 from physio_stream.features.catalog import FEATURES, PAPER_FEATURES
 from physio_stream.sources import simulator
 from physio_stream.sources.files import Recording, Track
@@ -63,6 +64,20 @@ def test_heart_bands_hold_the_power_of_known_swings():
     assert (row["lf_ms2"], row["hf_ms2"]) == pytest.approx((30**2 / 2, 20**2 / 2), rel=0.05)
     assert row["lf_hf_ratio"] == pytest.approx(2.25, rel=0.08)
     assert row["vlf_ms2"] + row["vhf_ms2"] < 10
+
+
+@pytest.mark.parametrize("interval_s", [0.8, 0.857, 1 / 1.17])
+def test_a_paced_heart_has_no_ratio_of_bands(interval_s):
+    row = row_at(120, simulator.intervals(np.arange(0, 130, interval_s)))
+    assert (row["lf_ms2"], row["hf_ms2"]) == pytest.approx((0, 0), abs=1e-6)
+    assert not {"lf_hf_ratio", "lf_share"} & row.keys()
+
+
+def test_a_band_too_narrow_for_its_window_has_no_power_given():
+    times_s = np.arange(250) / 25
+    log = np.column_stack([times_s, times_s, np.sin(0.5 * np.pi * times_s)])
+    powers = resp_features(log, 2.0, 7.0, 7.0, False)[2:]
+    assert np.isnan(powers).tolist() == [True, False, True, False]
 
 
 def test_breathing_bands_agree_with_scipy():

@@ -23,6 +23,7 @@ _HEART_EDGES_HZ = np.array([0.0, 0.04, 0.15, 0.4, 0.5])
 _RESP_EDGES_HZ = np.array([0.0, 0.1, 0.2, 0.3, 0.4])
 _RESP_ROW_S = 1 / trace.RESP.row_rate_hz
 _LEAST_COVERAGE = 0.9  # holes spread power across the bands
+_LEAST_POWER_MS2 = 0.01  # less is finer than beats are timed, and a ratio to it is one of errors
 
 
 @kernel
@@ -40,7 +41,7 @@ def heart_band_features(
         normal[:, AT] - start_s, 1e3 * intervals_s, intervals_s, end_s - start_s, _HEART_EDGES_HZ
     )
     low, high = features[1], features[2]
-    if high > 0:
+    if high > _LEAST_POWER_MS2:
         features[4], features[5] = low / high, low / (low + high)
     return features
 
@@ -64,13 +65,13 @@ def resp_features(log: Rows, start_s: float, end_s: float, known_s: float, _: bo
 def _band_powers(
     times_s: Floats, values: Floats, steps_s: Floats, span_s: float, edges_hz: Floats
 ) -> Floats:
-    """A Hann periodogram, summed over each band without its lower edge.
+    """A Hann periodogram, summed over each band without its lower edge; NaN for one with no line.
 
     The transform is taken at the values' own times, since interpolating between heartbeats would
     lose up to half of the power at the frequency of breathing.
     """
     mean = (values * steps_s).sum() / steps_s.sum()
-    lines = np.zeros(int(edges_hz[-1] * span_s + 1e-6), np.complex128)
+    lines = np.zeros(_lines_up_to(edges_hz[-1], span_s), np.complex128)
     taper_energy_s = 0.0
     for row in range(len(values)):
         turn = cmath.exp(-1j * math.tau * times_s[row] / span_s)
@@ -80,10 +81,16 @@ def _band_powers(
         for line in range(len(lines)):
             term *= turn
             lines[line] += term
-    powers = np.zeros(len(edges_hz) - 1)
-    band = 0
-    for line in range(len(lines)):
-        while line + 1 > edges_hz[band + 1] * span_s + 1e-6:
-            band += 1
-        powers[band] += 2 * abs(lines[line]) ** 2 / (taper_energy_s * span_s)
+    powers = np.empty(len(edges_hz) - 1)
+    for band in range(len(powers)):
+        first, stop = _lines_up_to(edges_hz[band], span_s), _lines_up_to(edges_hz[band + 1], span_s)
+        powers[band] = 0.0 if first < stop else np.nan
+        for line in range(first, stop):
+            powers[band] += 2 * abs(lines[line]) ** 2 / (taper_energy_s * span_s)
     return powers
+
+
+@kernel
+def _lines_up_to(edge_hz: float, span_s: float) -> int:
+    """A line on the edge counts, however the product rounds."""
+    return int(edge_hz * span_s + 1e-6)
