@@ -62,7 +62,7 @@ def clear_s(beats):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rate_hz", [25.0, 64.0, 130.17, 2048.0])
-@pytest.mark.parametrize("bpm", [35, 50, 72, 120, 195])
+@pytest.mark.parametrize("bpm", [35, 50, 72, 120, 195, 220])
 def test_a_clean_pulse_gives_its_rate_within_15_s(bpm, rate_hz, shape):
     rates = rates_bpm(pulse(bpm, rate_hz, 40, shape), rate_hz)
     np.testing.assert_allclose(rates[1:], bpm, atol=1.5)
@@ -194,6 +194,15 @@ def test_noise_gives_no_rate(name, motion):
 def test_noise_after_a_proven_pulse_gives_no_rate(name):
     samples = np.concatenate([pulse(), NOISES[name] / (2 * NOISES[name].std() or 1)])
     assert np.isnan(rates_bpm(samples, 64, swing(60, 0, 660))[13:]).all()
+
+
+@pytest.mark.parametrize("shape", ["sine", "harmonic"])
+@pytest.mark.parametrize("rate_hz", [25.0, 32.0, 64.0, 130.17])
+@pytest.mark.parametrize("tremor_hz", [4.3, 4.5, 5, 5.5, 6, 7])
+def test_a_tremor_is_not_taken_for_a_slower_pulse(tremor_hz, rate_hz, shape):
+    samples = pulse(60 * tremor_hz, rate_hz, shape=shape, noise=0.02)
+    for motion in NO_MOTION, swing(60, 0):
+        assert np.isnan(rates_bpm(samples, rate_hz, motion)).all()
 
 
 def test_a_rate_that_follows_the_steps_is_refused():

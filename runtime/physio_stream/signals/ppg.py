@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from physio_stream.signals.filters import low_pass, low_pass_delay_s, step, stored
+from physio_stream.signals.intervals import SHORTEST_S
 from physio_stream.signals.ppg_clarity import (
     CLEAR_LIKENESS,
     TRUSTED,
@@ -55,6 +56,9 @@ FORERUNNER_SHARE = 0.65  # a bump this much smaller than what follows it is no b
 MAIN_WAVE_SHARE = 0.7  # weaker beats may be dicrotic waves, and must not teach the period
 UPSTROKE_FLOOR = 0.3
 RISE_MEMORY_BEATS = 32
+# A wave that repeats faster than a heart can beat is a tremor. The refractory time would pick every
+# second or third of its crests, which look like a clear, slower pulse.
+TREMOR_CYCLES = 8
 
 
 class PulseBeats:
@@ -223,9 +227,8 @@ def _write_beat(state: State, frame: int, rows: Rows, row: int) -> None:
     if state.beats == 0:
         state.strengths[0] = state.strengths[1] = state.strengths[2] = strength
     cut_shape(state, centre)
-    rows[row, CLARITY] = judge_clarity(
-        state, match_template(state), frame - state.last_beat, strength
-    )
+    clarity = judge_clarity(state, match_template(state), frame - state.last_beat, strength)
+    rows[row, CLARITY] = 0.0 if _is_tremor(state, frame) else clarity
     _learn_rhythm(state, frame, strength)
     state.beats += 1
     state.rise += (_peak(state, frame) - centre - state.rise) / min(state.beats, RISE_MEMORY_BEATS)
@@ -236,6 +239,21 @@ def _write_beat(state: State, frame: int, rows: Rows, row: int) -> None:
     rows[row, KNOWN] = known
     rows[row, AFTER_BREAK] = state.after_break
     state.after_break = 0.0
+
+
+@kernel
+def _is_tremor(state: State, frame: int) -> bool:
+    """Whether upstrokes about as steep as this one have come faster than beats can."""
+    strength = slope_at(state, frame)
+    least, most = MAIN_WAVE_SHARE * strength, strength / MAIN_WAVE_SHARE
+    shortest = SHORTEST_S * state.frame_hz
+    cycles, crest = 0, frame
+    for other in range(frame - 1, frame - math.ceil(TREMOR_CYCLES * shortest) - 1, -1):
+        if least < slope_at(state, other) < most and _is_crest(state, other):
+            cycles, crest = cycles + 1, other
+        elif crest - other > 2 * shortest:
+            break  # as it does for nearly every real beat, which keeps this cheap
+    return cycles >= TREMOR_CYCLES
 
 
 @kernel
