@@ -287,6 +287,14 @@ def test_annotated_records(data_set, name, record, most_errors):
     assert count_matches(ecg.beats_s, clear_times(rows, ecg.rate_hz)).hits > 0.97 * len(ecg.beats_s)
 
 
+def test_footfalls_that_bury_the_ecg_give_no_clear_beats(data_set):
+    pytest.importorskip("wfdb")
+    from benchmarks.ecg_beats import read_annotated
+
+    ecg = read_annotated(data_set("wrist-ppg") / "s4_run")
+    assert len(clear_times(detect(ecg.samples, ecg.rate_hz), ecg.rate_hz)) == 0
+
+
 def test_interference_recorded_by_a_device(data_set):
     path = data_set("exports") / "shimmer" / "ecg_calibrated.csv"
     for channel in np.loadtxt(path, skiprows=3, usecols=(1, 2)).T:
