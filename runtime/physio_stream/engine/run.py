@@ -95,6 +95,8 @@ class Run:
         for schedule in self._schedules:
             while schedule.next_end_s <= latest_s:
                 self._close(schedule)
+        if self._keeper:
+            self._keeper.judge_if_due()
 
     def write_complete(self) -> None:
         """Write the diary's epoch that has ended, without waiting for what would follow it."""
@@ -123,6 +125,8 @@ class Run:
                 schedule.say_absent(schedule.next_end_s, "no_signal")
 
     def _tick(self) -> None:
+        if self._keeper:
+            self._keeper.judge_if_due()
         tick_s = self._tick_s
         self.late_s = min(self.due_s, self._outlet.latest_s - SKEW_S)
         quiet = True

@@ -56,6 +56,7 @@ class NightKeeper:
             self.diary.pages.shelve_before(self.diary.stop - _UNSHELVED, _NEEDED_S)
 
     def write(self, epoch: int, page: Page, sensor_is_off: bool = False) -> None:
+        self.judge_if_due()
         diary = self.diary
         if diary is not None and epoch < diary.stop:
             if epoch >= max(diary.first, diary.stop - PATIENCE):
@@ -80,14 +81,21 @@ class NightKeeper:
             state.heard = diary.stop
             if mode == "night" and not state.is_declared:
                 self._open(epoch, is_declared=True)
-        if (diary.stop - state.began) % BLOCK == 0:
-            if mode == "auto":
-                self._judge(diary)
-            else:
-                state.doubt = 0.0
-            needed = state.first if state.is_open else state.doubted if state.doubt else epoch
-            diary.forget_before(max(needed - _KEPT, epoch - 2 * LONGEST_NIGHT))
-            self._hold_little(diary)
+        state.is_block_due = (diary.stop - state.began) % BLOCK == 0
+
+    def judge_if_due(self) -> None:
+        """This can wait until a window ends after the block, and so for a less busy moment."""
+        state, diary = self._profile.night, self.diary
+        if not state.is_block_due or diary is None:
+            return
+        state.is_block_due, epoch = False, diary.stop - 1
+        if self._profile.mode_at(EPOCH_S * diary.stop) == "auto":
+            self._judge(diary)
+        else:
+            state.doubt = 0.0
+        needed = state.first if state.is_open else state.doubted if state.doubt else epoch
+        diary.forget_before(max(needed - _KEPT, epoch - 2 * LONGEST_NIGHT))
+        self._hold_little(diary)
 
     def obey(self, mode: Mode) -> None:
         """End the open night if `mode` does."""
@@ -96,6 +104,7 @@ class NightKeeper:
             self.close()
 
     def close(self) -> None:
+        self.judge_if_due()
         state, diary = self._profile.night, self.diary
         was_open, was_declared = state.is_open, state.is_declared
         # First, so that a fault in scoring cannot keep the night open for good.

@@ -19,6 +19,7 @@ class NightState(msgspec.Struct):
     ended: int = _NEVER  # after the last night that was reported
     heard: int = _NEVER  # after the last epoch with a usable heart signal
     began: int = 0  # the diary; blocks count from here, and not from the clock
+    is_block_due: bool = False  # the diary ends with a block that is not yet judged
     diary: tuple[int, int] | None = None  # its first and stop
 
 
