@@ -18,7 +18,8 @@ from benchmarks.matching import Matches, count_matches, total
 from physio_stream.analysis import estimates
 from physio_stream.beat_times import track_beats
 from physio_stream.engine import Engine
-from physio_stream.features.pulse import WINDOW_S, is_exercising, pulse_rate, spectral_rate
+from physio_stream.features.exertion import is_exercising
+from physio_stream.features.pulse import WINDOW_S, pulse_rate, spectral_rate
 from physio_stream.signals import intervals, motion
 from physio_stream.signals.ppg import PulseBeats
 from physio_stream.signals.pulse_wave import PulseWave

@@ -1,6 +1,5 @@
 """The live hub: sockets and the store around one engine."""
 
-import gc
 import logging
 import math
 import threading
@@ -24,10 +23,8 @@ from physio_stream.packet_file import Batch
 from physio_stream.sinks.recorder import Recorder
 from physio_stream.sinks.store import Store
 from physio_stream.sinks.zeromq import Output
-from physio_stream.sources import simulator
-from physio_stream.sources.files.recording import Recording
-from physio_stream.sources.playback import packets
 from physio_stream.sources.zeromq import Input
+from physio_stream.warm_up import warm_up
 
 _IDLE_WAIT_MS = 100
 _EXPIRE_EVERY_S = 0.5
@@ -131,28 +128,8 @@ class Hub:
         }
 
     def warm_up(self) -> None:
-        """Compile or load every kernel now, so that no wearer's first packet stalls the others."""
-        slow = threading.Timer(3, _log.info, ["compiling the signal code; later starts are quick"])
-        slow.daemon = True
-        slow.start()
-        seconds = 200.0
-        self._rehearse(simulator.chest_strap(seconds), "day")
-        self._rehearse(simulator.wristband(1.6 * seconds), "day")  # long enough for a mood
-        # Long enough for the night detector to be asked, and for a night to be scored.
-        self._rehearse(simulator.sleeper(2 * seconds), "auto")
-        self._rehearse(simulator.sleeper(4 * seconds), "night")
-        slow.cancel()
-        # The collector would otherwise walk numba's many objects again and again.
-        gc.collect()
-        gc.freeze()
+        warm_up(self.engine)
         self._fuse.calibrate()
-
-    def _rehearse(self, recording: Recording, mode: wire.Mode) -> None:
-        engine = Engine(mode, self.engine.kinds, self.engine.models)
-        engine.want_beats("rehearsal")
-        for _, packet in packets(recording, "rehearsal", 0.0, 5.0):
-            engine.feed(packet)
-        engine.collect()
 
     def run(self, stop: threading.Event) -> None:
         self._output.stop = stop

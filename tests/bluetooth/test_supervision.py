@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from physio_stream.errors import PhysioError
-from physio_stream.sources.bluetooth.relay import Relay
 from physio_stream.sources.bluetooth.settings import Choice, Settings, parse_choices
+from physio_stream.sources.relay import Relay
 from physio_stream.wire import Packet
 from tests.bluetooth import fake_sensors as fake
 from tests.bluetooth.rigs import OverBus, until

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.ppg_beats import NO_MOTION, in_seconds
-from physio_stream.features.pulse import is_exercising
+from physio_stream.features.exertion import is_exercising
 from physio_stream.signals.motion import CADENCE_HZ, COLUMNS, INTENSITY, Motion
 from physio_stream.signals.stage import AT, KNOWN
 

@@ -221,6 +221,15 @@ def test_the_spectrum_finds_a_pulse_under_the_pedal_stroke():
     assert np.isnan(spectral_rate(np.delete(waves, 45, 0), swing(55, 0.08), 50.0, 50.0)[0])
 
 
+@pytest.mark.parametrize("rate_hz", [25, 64, 500])
+@pytest.mark.parametrize("vibration_hz", [8.5, 9.7, 10.6, 11])
+def test_a_vibration_does_not_alias_into_a_rate(vibration_hz, rate_hz):
+    vibration = 5 * pulse(60 * vibration_hz, rate_hz, shape="sine", noise=0)
+    waves = in_seconds(PulseWave(rate_hz).process(pulse(133, rate_hz) + vibration), rate_hz)
+    rate_bpm, _ = spectral_rate(waves, swing(55, 0.08), 50.0, 50.0)
+    assert np.isnan(rate_bpm) or rate_bpm == pytest.approx(133, abs=2)
+
+
 @given(st.floats(0, 70), st.floats(0, 2))
 def test_later_rows_change_no_rate(end_s, wait_s):
     samples, motion, known_s = pulse(), swing(50, 0.08), end_s + wait_s

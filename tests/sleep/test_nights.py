@@ -181,13 +181,13 @@ def test_only_heart_keeps_no_diary():
 def test_impossible_measures_are_refused(value):
     hub = engine()
     assert codes(feed(hub, [event("night", value)])) == ["bad_event"]
-    assert hub._wearers["ana"]._profile.last_night is None
+    assert hub._wearers["ana"].profile.last_night is None
 
 
 def test_supplied_measures_amend_the_same_night_and_replace_an_older_one():
     hub = engine("night")
     feed(hub, [event("night", {"sleep_min": 400}), *day((5, UP))])
-    profile = hub._wearers["ana"]._profile
+    profile = hub._wearers["ana"].profile
     assert (profile.last_night.end_s, profile.last_night.is_supplied) == (T0 + 0.01 + 0.75, True)
     (night,) = of(feed(hub, [*day((25, ASLEEP), t=T0 + 300.01), event("mode", "day")]), "night")
     assert (profile.last_night.end_s, profile.last_night.is_supplied) == (night.end, False)

@@ -54,7 +54,7 @@ def test_the_mode_and_last_night_survive_a_crash(tmp_path):
     serve(tmp_path, packets, crash=True)
     found, hub = serve(tmp_path, day((10, UP)), "day")
     assert of(found, "sleep")
-    assert hub._wearers["ana"]._profile.last_night.measures == {"sleep_min": 400}
+    assert hub._wearers["ana"].profile.last_night.measures == {"sleep_min": 400}
 
 
 def test_an_earlier_clock_after_a_restart_ends_the_open_night(tmp_path):

@@ -18,7 +18,7 @@ from physio_stream.keys import Keyring, read_key
 from physio_stream.sinks.web.access import plan_access
 from physio_stream.sinks.web.credentials import make_credentials
 from physio_stream.sources import zeromq
-from physio_stream.sources.bluetooth.relay import Relay
+from physio_stream.sources.relay import Relay
 from tests.support import ANY_PORTS, Process, run_command, running_hub
 from tests.support.signals import codes, event
 from tests.trust.rigs import PATIENCE_S, ask, hub_on_a_thread, listening, until_marker

@@ -34,7 +34,7 @@ def live_until_a_crash(folder, first_beat, stop_beat, order=None):
 
 
 def baselines(engine):
-    return engine._wearers["ana"]._profile.snapshot(0).baselines
+    return engine._wearers["ana"].profile.snapshot(0).baselines
 
 
 def restored(folder):

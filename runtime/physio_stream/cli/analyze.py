@@ -13,7 +13,7 @@ import typer
 from physio_stream import wire
 from physio_stream.cli import options, printing, recordings
 from physio_stream.cli.options import ModeName
-from physio_stream.cli.summary import Analysed, summary
+from physio_stream.cli.summary import Analysed
 from physio_stream.errors import PhysioError
 from physio_stream.report.words import FILES_CLOCK
 
@@ -100,7 +100,7 @@ def analyze(
         settings = settings.anchored()
     is_plain = not (features or is_study or baseline or report or shifts)
     if is_plain and recordings.are_recorded(files or []):
-        printing.titled_estimates(_each_recorded(subjects, settings), form)
+        printing.estimates(_each_recorded(subjects, settings), form)
     elif features:
         from physio_stream.feature_table import WINDOW_S, subject_features
 
@@ -118,7 +118,7 @@ def analyze(
             from physio_stream.cli.reporting import reporting
 
             results = reporting(results, report, models)
-        _print_estimates(results, form)
+        printing.estimates(((subject.title, found) for subject, found in results), form)
     tally.finish()
 
 
@@ -130,17 +130,9 @@ def _with_zone(
     return Analysed(work(subject, recording), FILES_CLOCK if recording.start_is_naive else None)
 
 
-def _print_estimates(results: Iterable[tuple["Subject", Analysed]], form: printing.Form) -> None:
-    if form == "text":
-        for subject, (estimates, zone) in results:
-            print(subject.title, *summary(estimates, zone), sep="\n  ", flush=True)
-    else:
-        printing.estimates(((subject, found.estimates) for subject, found in results), form)
-
-
 def _each_recorded(
     subjects: Sequence["Subject"], settings: "Settings"
-) -> Iterator[tuple[str, list[wire.Estimate]]]:
+) -> Iterator[tuple[str, Analysed]]:
     """Each wearer's estimates, under a title."""
     from physio_stream.analysis import run_recorded
 
@@ -149,7 +141,7 @@ def _each_recorded(
         for estimate in run_recorded(list(subject.paths), settings):
             by_wearer[estimate.wearer].append(estimate)
         for wearer, estimates in by_wearer.items():
-            yield f"{subject.title}: {wearer}", estimates
+            yield f"{subject.title}: {wearer}", Analysed(estimates, None)
 
 
 class _Tally:

@@ -72,8 +72,8 @@ def relaying(
     """Keep the sensors connected, and send their packets to the hub input at `address`."""
     with ExitStack() as opened:
         if choices:
-            from physio_stream.sources.bluetooth.relay import Relay
             from physio_stream.sources.bluetooth.source import BluetoothSource
+            from physio_stream.sources.relay import Relay
 
             if packet_log is not None:
                 _log_packets(packet_log.expanduser())

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import msgspec
 
 from physio_stream import tables
-from physio_stream.cli.summary import conditions_table, summary
-from physio_stream.wire import Estimate
+from physio_stream.cli.summary import Analysed, conditions_table, summary
 
 if TYPE_CHECKING:
     from physio_stream.cohort import Subject
@@ -17,19 +16,16 @@ if TYPE_CHECKING:
 Form: TypeAlias = Literal["text", "json", "csv"]
 
 
-def estimates(results: Iterable[tuple["Subject", Iterable[Estimate]]], form: Form) -> None:
-    titled_estimates(((subject.title, found) for subject, found in results), form)
-
-
-def titled_estimates(results: Iterable[tuple[str, Iterable[Estimate]]], form: Form) -> None:
+def estimates(results: Iterable[tuple[str, Analysed]], form: Form) -> None:
+    """Each comes with its title."""
     if form == "text":
         for title, found in results:
-            print(title, *summary(found), sep="\n  ", flush=True)
+            print(title, *summary(found.estimates, found.zone), sep="\n  ", flush=True)
     elif form == "json":
-        _json_lines(each for _, found in results for each in found)
+        _json_lines(each for _, found in results for each in found.estimates)
     else:
         # The header needs every row first, and estimates take less memory than their rows.
-        kept = [each for _, found in results for each in found]
+        kept = [each for _, found in results for each in found.estimates]
         columns = tables.columns_of(map(tables.estimate_row, kept))
         tables.write_csv(map(tables.estimate_row, kept), columns, sys.stdout)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from physio_stream import wire
+from physio_stream.engine.events import take_event
 from physio_stream.engine.memory import Memory
 from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.setup import MODEL_KINDS, Setup
@@ -71,7 +72,7 @@ class Engine:
             if packet.event is None:
                 wearer.take_samples(packet, arrival_s)
             else:
-                wearer.take_event(packet, arrival_s)
+                take_event(wearer, packet, arrival_s)
         except PacketError as error:
             if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
                 wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)

@@ -8,13 +8,14 @@ from physio_stream.engine.schedule import LOOKAHEAD_S, TICK_S, Schedule
 from physio_stream.engine.sensors import Sensors, absence
 from physio_stream.engine.streams import Stream
 from physio_stream.features.breathing import breathing_rate
+from physio_stream.features.exertion import is_exercising
 from physio_stream.features.heart import (
     RATE_WINDOW_S,
     VARIABILITY_WINDOW_S,
     is_racing,
     summarise_heart,
 )
-from physio_stream.features.pulse import is_exercising, pulse_rate, spectral_rate
+from physio_stream.features.pulse import pulse_rate, spectral_rate
 from physio_stream.signals.intervals import GRADE, INTERVAL, NORMAL, SHORTEST_S
 from physio_stream.signals.reported import RATE_BPM
 from physio_stream.signals.stage import AT, window_of

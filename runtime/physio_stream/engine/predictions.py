@@ -10,8 +10,7 @@ from physio_stream.engine.outlet import Outlet
 from physio_stream.engine.profile import Profile
 from physio_stream.engine.schedule import LOOKAHEAD_S, Schedule
 from physio_stream.engine.sensors import Sensors, absence
-from physio_stream.features.exertion import is_exerted, recovered_s
-from physio_stream.features.pulse import is_exercising
+from physio_stream.features.exertion import is_exercising, is_exerted, recovered_s
 from physio_stream.wire import Estimate
 
 

@@ -1,9 +1,6 @@
-"""One wearer's packets: route samples to their streams, and carry out events."""
+"""One wearer's packets: route samples to their streams, and act on their silence."""
 
 import math
-from typing import Literal, TypeVar
-
-import msgspec
 
 from physio_stream import wire
 from physio_stream.engine.archive import Archive
@@ -18,7 +15,6 @@ from physio_stream.engine.run import Run
 from physio_stream.engine.setup import SCORES_NIGHTS, Setup
 from physio_stream.engine.sleep.keeper import OFF_PATIENCE, PATIENCE, NightKeeper
 from physio_stream.engine.sleep.pagebook import Shelf
-from physio_stream.engine.sleep.supplied import checked_measures, supplied_night
 from physio_stream.engine.stream_kinds import open_stream
 from physio_stream.engine.streams import Stream
 from physio_stream.errors import PacketError
@@ -28,10 +24,7 @@ MAX_STREAMS = 32
 IDLE_S = 7200.0  # longer than the silence that ends a night
 _STRANGER_IDLE_S = 60.0
 _RATE_TOLERANCE = 0.01  # senders that measure their rate report it a little differently each time
-_MAX_MARKER_LENGTH = 200
 _NO_STREAMS: dict[tuple[str, str | None], Stream] = {}
-
-_Value = TypeVar("_Value")
 
 
 class Wearer:
@@ -39,7 +32,7 @@ class Wearer:
         self.outlet = outlet
         self.heard_s: float | None = None  # when samples last arrived, until silence is reported
         self.silent_s: float | None = None  # and from then on, while a night is open
-        self._setup, self._profile = setup, Profile(mode)
+        self._setup, self.profile = setup, Profile(mode)
         self._run: Run | None = None
         self._streams = _NO_STREAMS
         self._devices, self._strays = Devices(outlet), Strays(outlet)
@@ -55,15 +48,15 @@ class Wearer:
             scores, publishes = bool(setup.kinds & SCORES_NIGHTS), "night" in setup.kinds
             shelf = None if setup.memory is None else Shelf(setup.memory, outlet.wearer)
             self._keeper = NightKeeper(
-                setup.night_models, self._profile, outlet, shelf, scores, publishes
+                setup.night_models, self.profile, outlet, shelf, scores, publishes
             )
         if setup.memory is not None:
-            self._archive = Archive(setup.memory, self._profile, outlet)
+            self._archive = Archive(setup.memory, self.profile, outlet)
             self._archive.restore(self._keeper)
 
     @property
     def mode(self) -> wire.Mode:
-        return self._profile.mode_at(math.inf)
+        return self.profile.mode_at(math.inf)
 
     def take_samples(self, packet: wire.Packet, arrival_s: float | None) -> None:
         values, stamp_s = packet.values, packet.t
@@ -71,7 +64,7 @@ class Wearer:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
         if self._leap is not None and (is_true := judge_leap(self._leap, packet)) is not None:
-            self._settle_leap(is_true)
+            self.settle_leap(is_true)
         stream = self._streams.get((packet.device, packet.signal))
         run, outlet = self._run, self.outlet
         if (
@@ -97,51 +90,12 @@ class Wearer:
         if run.beat_feed:
             run.beat_feed.publish()
 
-    def take_event(self, packet: wire.Packet, arrival_s: float | None) -> None:
-        wire.check_stamp(packet.t)
-        if packet.values is not None:
-            raise PacketError("malformed", "a packet holds `values` or an `event`, not both")
-        if packet.event == "clock":
-            if arrival_s is not None:
-                self.pass_time(arrival_s)
-            return
-        if packet.event != "sensor":  # those come at any moment, and say nothing of the samples
-            self._settle_leap(is_true=True)
-        time_s = self.outlet.origin_s + self.outlet.latest_s if packet.t is None else packet.t
-        shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - self.outlet.origin_s
-        silence_s = self._silence_s(arrival_s) if packet.t is None else 0.0
-        if packet.event == "mode":
-            mode: wire.Mode = _value(packet, wire.Mode, "auto, day or night")
-            if self._profile.set_mode(mode, time_s):
-                self.outlet.announce("mode", f"the mode is now {mode}", shown_s)
-                self._obey(mode, time_s)
-        elif packet.event == "end":
-            self.end()
-        elif packet.event == "sensor":
-            expected = "any of connected, contact and battery_percent"
-            self._update_sensor(packet.device, _value(packet, wire.SensorState, expected), shown_s)
-        elif packet.event == "marker":
-            name: str = _value(packet, str, "a name")
-            self.outlet.announce("marker", name[:_MAX_MARKER_LENGTH], shown_s)
-        elif packet.event == "baseline":
-            orders = Literal["reset", "freeze", "follow"]
-            self._profile.order_baseline(_value(packet, orders, "reset, freeze or follow"), time_s)
-        elif packet.event == "night":
-            self._take_night(checked_measures(packet.value), time_s + silence_s, shown_s)
-        elif packet.event == "checkin":
-            ratings = wire.check_ratings(packet.value)
-            self._setup.batches.run()  # a window that closed before it must not depend on it
-            at_s = self.outlet.origin_s + shown_s + silence_s
-            self.outlet.announce("checkin", take_checkin(self._profile, ratings, at_s), shown_s)
-        else:
-            raise PacketError(
-                "bad_event",
-                f"unknown event {str(packet.event)[:80]!r}; "
-                "use mode, end, sensor, marker, baseline, night or checkin",
-            )
+    def note_event(self, arrival_s: float | None) -> None:
         self._has_spoken, self._active_s = True, arrival_s
-        if packet.event not in ("sensor", "marker"):
-            self.save()
+
+    def take_checkin(self, ratings: dict[str, float], time_s: float) -> str:
+        self._setup.batches.run()  # a window that closed before it must not depend on it
+        return take_checkin(self.profile, ratings, time_s)
 
     def save(self) -> None:
         if self._archive is not None and self._has_spoken:
@@ -181,20 +135,20 @@ class Wearer:
             run.beat_feed = feed if self._wants_beats else None
 
     def _fall_silent(self) -> None:
-        self._settle_leap(is_true=True)  # nothing spoke against it
+        self.settle_leap(is_true=True)  # nothing spoke against it
         silent_s = self.heard_s
         self.heard_s, self._last_heard_s = None, silent_s
         self._active_s = max(self._active_s or 0.0, silent_s or 0.0)
         if self._run is not None:
             self._run.fall_silent()
-        self.silent_s = silent_s if self._profile.night.is_open else None
+        self.silent_s = silent_s if self.profile.night.is_open else None
 
     def _stay_silent(self, silence_s: float) -> None:
         """End the open night after a long silence, or a shorter one with the sensor off."""
         is_off = self._run is not None and self._run.sensors.is_off()
         if silence_s >= EPOCH_S * (OFF_PATIENCE if is_off else PATIENCE):
             self.silent_s = None
-            if self._keeper is not None and self._profile.night.is_open:
+            if self._keeper is not None and self.profile.night.is_open:
                 self._keeper.close()
                 self.save()
 
@@ -208,34 +162,28 @@ class Wearer:
             self.abandon_run()
 
     def abandon_run(self) -> None:
-        self._profile.settle(self.outlet.origin_s + self.outlet.latest_s)
+        self.profile.settle(self.outlet.origin_s + self.outlet.latest_s)
         self._run, self._streams = None, _NO_STREAMS
         self.heard_s = self.silent_s = self._last_heard_s = self._leap = None
         self.clock_shift_s = 0.0
         self.outlet.renew()
 
-    def _silence_s(self, now_s: float | None) -> float:
+    def silence_s(self, now_s: float | None) -> float:
         """A night or a check-in may come days after the last sample, and is not about that time."""
         if now_s is None or self.heard_s is not None or self._last_heard_s is None:
             return 0.0
         return max(now_s - self._last_heard_s, 0.0)
 
-    def _obey(self, mode: wire.Mode, time_s: float) -> None:
+    def obey(self, mode: wire.Mode, time_s: float) -> None:
         """A mode that holds already ends its night now; a later one, when the samples reach it."""
         run, keeper = self._run, self._keeper
-        if keeper is None or not self._profile.night.is_open:
+        if keeper is None or not self.profile.night.is_open:
             return
         if run is None:
             keeper.obey(mode)
         elif time_s <= run.origin_s + self.outlet.latest_s:
             run.write_complete()
             keeper.obey(mode)
-
-    def _take_night(self, measures: dict[str, float], time_s: float, shown_s: float) -> None:
-        known = self._profile.last_night
-        at_s = time_s if time_s > -math.inf else None
-        self._profile.last_night = supplied_night(measures, at_s, known)
-        self.outlet.announce("night", f"took last night's {', '.join(measures)}", shown_s)
 
     def _take_unusual(
         self, packet: wire.Packet, data: bytes, arrival_s: float | None
@@ -276,7 +224,7 @@ class Wearer:
         is_settled = packet is self._settling
         return packet.t is not None and bool(stream.last_data) and not (was_silent or is_settled)
 
-    def _settle_leap(self, is_true: bool) -> None:
+    def settle_leap(self, is_true: bool) -> None:
         leap, self._leap = self._leap, None
         if leap is not None and is_true:
             self._settling = leap.packet
@@ -291,7 +239,7 @@ class Wearer:
         if self._run is None:
             self._has_spoken = True
             self._run = Run(
-                self._setup, self.outlet, self._profile, self._keeper, self._archive, stamp_s
+                self._setup, self.outlet, self.profile, self._keeper, self._archive, stamp_s
             )
             self._streams = self._run.sensors.streams
             self.want_beats(self._wants_beats)
@@ -328,19 +276,10 @@ class Wearer:
         for stray in strays:
             self.take_samples(stray.packet, stray.arrival_s)
 
-    def _update_sensor(self, device: str, news: wire.SensorState, at_s: float) -> None:
+    def update_sensor(self, device: str, news: wire.SensorState, at_s: float) -> None:
         self._devices.update(device, news, at_s)
         for stream in self._streams.values():
             if stream.device == device:
                 stream.sensor_fault = self._devices.fault(device)
                 if stream.sensor_fault:
                     stream.interrupt()
-
-
-def _value(packet: wire.Packet, shape: object, expected: str) -> _Value:  # type: ignore[type-var]
-    try:
-        value: _Value = msgspec.convert(packet.value, shape)
-    except msgspec.ValidationError as error:
-        message = f"the value of a {packet.event} event is {expected}: {error}"
-        raise PacketError("bad_event", message) from error
-    return value

@@ -1,13 +1,29 @@
-"""What the heart alone says of exercise, and how long the body takes to recover from it."""
+"""Tell exercise from movement or from the heart alone, and how long recovery takes."""
 
 from physio_stream.features.heart import count_intervals
+from physio_stream.signals.motion import INTENSITY, RHYTHM
 from physio_stream.signals.stage import Rows, kernel, window_of
 
+EXERCISE_G = 0.025
+EXERCISE_RHYTHM = 0.15
+EXERCISE_SHARE = 0.38
+HARD_EXERCISE_G = 0.8  # counts even without a rhythm
 EXERTION_BPM = 125.0
 _LEAST_MEASURED_S = 20.0
 _FREE_EXERCISE_S = 120.0  # a shorter bout needs no recovery
 _RECOVERY_PER_EXERCISE = 0.5
 _LONGEST_RECOVERY_S = 300.0
+
+
+@kernel
+def is_exercising(motion: Rows, start_s: float, end_s: float, known_s: float) -> bool:
+    """Whether much of the window holds movement that repeats; gestures do not repeat."""
+    seconds = window_of(motion, start_s, end_s, known_s)
+    active = 0
+    for row in range(len(seconds)):
+        rhythmic = seconds[row, RHYTHM] > EXERCISE_RHYTHM
+        active += seconds[row, INTENSITY] > (EXERCISE_G if rhythmic else HARD_EXERCISE_G)
+    return active > EXERCISE_SHARE * len(seconds)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Whether a pulse rate can be trusted, and whether the wearer is exercising.
+"""Whether a pulse rate can be trusted.
 
 For a heart rate from PPG call `pulse_rate`, and where that gives NaN, `spectral_rate`, which reads
 a log of `signals.pulse_wave.PulseWave` rows. In every log `AT` and `KNOWN` are in seconds.
@@ -26,7 +26,7 @@ from physio_stream.features.pulse_spectrum import (
     take_spectrum,
 )
 from physio_stream.signals.intervals import BEAT_CLARITY, ECTOPIC, GRADE, INTERVAL
-from physio_stream.signals.motion import CADENCE_HZ, INTENSITY, RHYTHM
+from physio_stream.signals.motion import CADENCE_HZ, INTENSITY
 from physio_stream.signals.stage import Rows, kernel, window_of
 
 WINDOW_S = RATE_WINDOW_S
@@ -50,11 +50,6 @@ SPECTRAL_HISTORY_S = (SPECTRA - 1) * SPECTRUM_STEP_S + WINDOW_S + 1
 LEAST_POWER_SHARE = 0.1
 LEAST_CONTRAST = 5.5  # over the spectrum around the line; noise seldom reaches it
 SPECTRAL_QUALITY = 0.6  # at best: no single beat was seen
-
-EXERCISE_G = 0.025
-EXERCISE_RHYTHM = 0.15
-EXERCISE_SHARE = 0.38
-HARD_EXERCISE_G = 0.8  # counts even without a rhythm
 
 
 @kernel
@@ -113,17 +108,6 @@ def spectral_rate(waves: Rows, motion: Rows, end_s: float, known_s: float) -> tu
     if locked > MOST_LOCKED or may_be_overtone(spectra, peak):
         return math.nan, 0.0
     return rate_bpm, SPECTRAL_QUALITY * math.sqrt(min(power_share, 1.0))
-
-
-@kernel
-def is_exercising(motion: Rows, start_s: float, end_s: float, known_s: float) -> bool:
-    """Whether much of the window holds movement that repeats; gestures do not repeat."""
-    seconds = window_of(motion, start_s, end_s, known_s)
-    active = 0
-    for row in range(len(seconds)):
-        rhythmic = seconds[row, RHYTHM] > EXERCISE_RHYTHM
-        active += seconds[row, INTENSITY] > (EXERCISE_G if rhythmic else HARD_EXERCISE_G)
-    return active > EXERCISE_SHARE * len(seconds)
 
 
 @kernel

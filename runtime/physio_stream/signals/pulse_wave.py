@@ -12,6 +12,10 @@ from physio_stream.signals.stage import AT, KNOWN, Rows, Samples, State, kernel
 WAVE_HZ = 12
 WAVE = 2  # the first of `WAVE_HZ` columns: the change from one frame's mean to the next
 COLUMNS = WAVE + WAVE_HZ
+# Power within frames, over that of their changes: under 0.5 at a pedalling wrist, and over 2 for a
+# vibration that would alias to a pulse's rate.
+_MOST_HIDDEN = 0.8
+_MEMORY = 0.8  # per second
 
 _STATE = np.dtype(
     [
@@ -20,6 +24,9 @@ _STATE = np.dtype(
         ("filled", "f8"),  # samples in the unfinished frame
         ("total", "f8"),
         ("last_total", "f8"),  # NaN after a break
+        ("squares", "f8"),
+        ("hidden", "f8"),  # the two powers of late
+        ("changes", "f8"),
         ("frames", "i8"),
         ("wave", "f8", WAVE_HZ),
     ]
@@ -27,7 +34,8 @@ _STATE = np.dtype(
 
 
 class PulseWave:
-    """Gives a row of `COLUMNS` for each unbroken second; `AT` is the second's last sample."""
+    """Gives a row of `COLUMNS` for each unbroken second that a vibration does not drown. `AT` is
+    the second's last sample."""
 
     def __init__(self, rate_hz: float) -> None:
         self._states = np.zeros(1, _STATE)
@@ -43,26 +51,32 @@ class PulseWave:
 @kernel
 def _resample(states: State, samples: Samples, rows: Rows) -> int:
     state = states[0]
-    total, filled, count = state.total, state.filled, 0
+    total, squares, filled, count = state.total, state.squares, state.filled, 0
     for index in range(len(samples)):
-        sample = samples[index]
+        sample = np.float64(samples[index])
         total += sample
+        squares += sample * sample
         filled += 1
         if not math.isfinite(sample):
             total, filled, state.frames, state.last_total = 0.0, 0.0, 0, math.nan
+            squares = state.hidden = state.changes = 0.0
         elif filled >= state.frame_samples:
             filled -= state.frame_samples  # the sample on the edge is shared between two frames
             total -= filled * sample
             change = total - state.last_total
             state.wave[state.frames] = 0.0 if math.isnan(change) else change
-            state.last_total, total = total, filled * sample
+            state.hidden += state.frame_samples * (squares - filled * sample**2) - total**2
+            state.changes += state.wave[state.frames] ** 2
+            state.last_total, total, squares = total, filled * sample, filled * sample**2
             state.frames += 1
             if state.frames == WAVE_HZ:
                 rows[count, AT] = rows[count, KNOWN] = state.samples + index
                 for frame in range(WAVE_HZ):
                     rows[count, WAVE + frame] = state.wave[frame]
+                count += state.hidden <= _MOST_HIDDEN * state.changes
                 state.frames = 0
-                count += 1
-    state.total, state.filled = total, filled
+                state.hidden *= _MEMORY
+                state.changes *= _MEMORY
+    state.total, state.squares, state.filled = total, squares, filled
     state.samples += len(samples)
     return count

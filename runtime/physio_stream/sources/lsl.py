@@ -13,9 +13,9 @@ from physio_stream import wire
 from physio_stream.errors import HubError, PhysioError
 from physio_stream.keys import KeyLike
 from physio_stream.signals.stage import Floats
-from physio_stream.sources.bluetooth.relay import Relay
 from physio_stream.sources.lsl_choices import Choice
 from physio_stream.sources.lsl_packets import Packer
+from physio_stream.sources.relay import Relay
 
 try:
     import pylsl

@@ -78,8 +78,8 @@ class Diary:
         was last asked for, and for one that is held."""
         if epoch != self._sums_from:
             self._sums_from, self._sums = epoch, new_sums()
-            if epoch < self.held:
-                add_rows(self.whole().table(epoch, self.held), 1, self._sums)
+            diary = self.whole() if epoch < self.held else self
+            add_rows(diary.table(epoch, self.held), 1, self._sums)
         return self._sums
 
     def page(self, epoch: int) -> Page:

@@ -1,0 +1,78 @@
+"""Carry out a wearer's events."""
+
+import math
+from typing import Literal, TypeVar
+
+import msgspec
+
+from physio_stream import wire
+from physio_stream.engine.sleep.supplied import checked_measures, supplied_night
+from physio_stream.engine.wearer import Wearer
+from physio_stream.errors import PacketError
+
+_MAX_MARKER_LENGTH = 200
+
+_Value = TypeVar("_Value")
+
+
+def take_event(wearer: Wearer, packet: wire.Packet, arrival_s: float | None) -> None:
+    outlet = wearer.outlet
+    wire.check_stamp(packet.t)
+    if packet.values is not None:
+        raise PacketError("malformed", "a packet holds `values` or an `event`, not both")
+    if packet.event == "clock":
+        if arrival_s is not None:
+            wearer.pass_time(arrival_s)
+        return
+    if packet.event != "sensor":  # those come at any moment, and say nothing of the samples
+        wearer.settle_leap(is_true=True)
+    time_s = outlet.origin_s + outlet.latest_s if packet.t is None else packet.t
+    shown_s = (time_s if time_s > -math.inf else arrival_s or 0.0) - outlet.origin_s
+    silence_s = wearer.silence_s(arrival_s) if packet.t is None else 0.0
+    if packet.event == "mode":
+        mode: wire.Mode = _value(packet, wire.Mode, "auto, day or night")
+        if wearer.profile.set_mode(mode, time_s):
+            outlet.announce("mode", f"the mode is now {mode}", shown_s)
+            wearer.obey(mode, time_s)
+    elif packet.event == "end":
+        wearer.end()
+    elif packet.event == "sensor":
+        expected = "any of connected, contact and battery_percent"
+        wearer.update_sensor(packet.device, _value(packet, wire.SensorState, expected), shown_s)
+    elif packet.event == "marker":
+        name: str = _value(packet, str, "a name")
+        outlet.announce("marker", name[:_MAX_MARKER_LENGTH], shown_s)
+    elif packet.event == "baseline":
+        orders = Literal["reset", "freeze", "follow"]
+        wearer.profile.order_baseline(_value(packet, orders, "reset, freeze or follow"), time_s)
+    elif packet.event == "night":
+        _take_night(wearer, checked_measures(packet.value), time_s + silence_s, shown_s)
+    elif packet.event == "checkin":
+        ratings = wire.check_ratings(packet.value)
+        at_s = outlet.origin_s + shown_s + silence_s
+        outlet.announce("checkin", wearer.take_checkin(ratings, at_s), shown_s)
+    else:
+        raise PacketError(
+            "bad_event",
+            f"unknown event {str(packet.event)[:80]!r}; "
+            "use mode, end, sensor, marker, baseline, night or checkin",
+        )
+    wearer.note_event(arrival_s)
+    if packet.event not in ("sensor", "marker"):
+        wearer.save()
+
+
+def _take_night(wearer: Wearer, measures: dict[str, float], time_s: float, shown_s: float) -> None:
+    known = wearer.profile.last_night
+    at_s = time_s if time_s > -math.inf else None
+    wearer.profile.last_night = supplied_night(measures, at_s, known)
+    wearer.outlet.announce("night", f"took last night's {', '.join(measures)}", shown_s)
+
+
+def _value(packet: wire.Packet, shape: object, expected: str) -> _Value:  # type: ignore[type-var]
+    try:
+        value: _Value = msgspec.convert(packet.value, shape)
+    except msgspec.ValidationError as error:
+        message = f"the value of a {packet.event} event is {expected}: {error}"
+        raise PacketError("bad_event", message) from error
+    return value
