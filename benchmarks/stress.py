@@ -3,6 +3,7 @@
 python -m benchmarks.stress [cards] [replay] [days] [speed] [solver]
 """
 
+import itertools
 import sys
 import time
 from collections import Counter
@@ -59,24 +60,18 @@ def replay() -> None:
 
 def days() -> None:
     """No model is trained on mmash."""
-    replays = list(_replays(mmash.DATA_SET))
-    for label in ("asleep", "up"):
-        _describe(f"mmash, {label}", [e for each in replays for e in _within(*each, label)])
-    nights = [(session, found) for session, found in replays if session.spans]
-    mornings = [
-        each
-        for session, found in nights
-        for each in _within(session, found, "up")
-        if each.end > _bedtime_s(session)
-    ]
-    _describe("mmash, up after the night", mornings)
-    first_nights = [(session, _replay(session, _bedtime_s(session))) for session, _ in nights]
-    for label in ("asleep", "up"):
-        found = [e for each in first_nights for e in _within(*each, label)]
-        _describe(f"mmash, first worn at bedtime, {label}", found)
-    in_auto = [(session, _replay(session, _bedtime_s(session), "auto")) for session, _ in nights]
-    found = [e for each in in_auto for e in _within(*each, "up")]
-    _describe("mmash, first worn at bedtime in mode auto, up", found)
+    sessions = [session for session in _sessions(mmash.DATA_SET) if session.spans]
+    starts = {"all day": lambda _: 0.0, "from bedtime": _bedtime_s, "from rising": _rising_s}
+    for mode, (worn, start_s) in itertools.product(("auto", "day"), starts.items()):
+        replays = [(each, _replay(each, start_s(each), mode)) for each in sessions]
+        asleep, up = (
+            [(session, e) for session, found in replays for e in _within(session, found, label)]
+            for label in ("asleep", "up")
+        )
+        mornings = [(session, each) for session, each in up if each.end > _bedtime_s(session)]
+        for name, found in {"asleep": asleep, "up": up, "up after the night": mornings}.items():
+            if found:
+                _describe(f"mmash, mode {mode}, {worn}: {name}", [each for _, each in found])
 
 
 def speed(wearers: int = 100, seconds: int = 600, rounds: int = 5) -> None:
@@ -107,10 +102,13 @@ def solver() -> None:
     print(f"10 of 39 by {selector.solver_}: {time.process_time() - started_s:.2f} s")
 
 
-def _replays(source: DataSet) -> Iterator[tuple[Session, list[Estimate]]]:
+def _sessions(source: DataSet) -> Iterator[Session]:
     root = next(data_set(source.name).rglob(source.marker)).parents[source.marker.count("/")]
-    for session in source.load(root):
-        yield session, _replay(session)
+    return source.load(root)
+
+
+def _replays(source: DataSet) -> Iterator[tuple[Session, list[Estimate]]]:
+    return ((session, _replay(session)) for session in _sessions(source))
 
 
 def _replay(session: Session, from_s: float = 0.0, mode="day") -> list[Estimate]:
@@ -123,6 +121,10 @@ def _replay(session: Session, from_s: float = 0.0, mode="day") -> list[Estimate]
 
 def _bedtime_s(session: Session) -> float:
     return next(span.start_s for span in session.spans if span.label == "in_bed")
+
+
+def _rising_s(session: Session) -> float:
+    return max(span.end_s for span in session.spans if span.label == "in_bed")
 
 
 def _within(session: Session, found: Sequence[Estimate], name: str) -> list[Estimate]:

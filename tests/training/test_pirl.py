@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from physio_export import checks
-from physio_export.onnx_files import export
+from physio_export.onnx_files import export, export_all
 from physio_stream import analyze
 from physio_stream.analysis import estimates
 from physio_stream.cli.training import export as export_command
@@ -76,6 +76,26 @@ def test_training_windows_are_what_the_hub_gives_the_model():
     assert model.predict({"beats": windows.inputs[0]})[:, 1] == pytest.approx(
         [minute.values["probability"] for minute in published], abs=1e-5
     )
+
+
+def test_export_skips_what_is_up_to_date_and_mends_what_is_not(tmp_path):
+    series = np.ones((4, *CARD.inputs[0].shape), np.float32)
+    out = tmp_path / "models"
+
+    def train():
+        Trained.of(PirlClassifier("compact", BACKBONE), CARD, [series]).save(tmp_path)
+
+    def exported():
+        (path,) = export_all(tmp_path, out)
+        return path.stat().st_ino, path.read_bytes()
+
+    train()
+    first = exported()
+    assert exported() == first
+    next(out.glob("*.onnx")).write_bytes(b"damaged")
+    assert exported()[1] == first[1]
+    train()
+    assert exported()[1] != first[1]
 
 
 def test_export_fails_and_writes_nothing_when_onnx_disagrees(tmp_path):
