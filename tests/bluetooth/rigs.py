@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import threading
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +14,8 @@ from physio_stream.sources.bluetooth.settings import Choice, Settings, parse_cho
 from physio_stream.sources.bluetooth.source import BluetoothSource
 from physio_stream.sources.bluetooth.status import Status
 from tests.bluetooth.fake_sensors import HEART_RATE, PMD_DATA
+from tests.support.waiting import PATIENCE_S, until
 
-PATIENCE_S = 60  # only a failing test waits this long
 START_S = 1_798_848_000.0
 QUICK = Settings(
     scan_s=0.5,
@@ -27,14 +26,6 @@ QUICK = Settings(
     longest_back_off_s=0.02,
     first_raw_pause_s=0.05,
 )
-
-
-def until(condition):
-    give_up_s = time.monotonic() + PATIENCE_S
-    while not (result := condition()):
-        assert time.monotonic() < give_up_s, "it never happened"
-        time.sleep(0.002)
-    return result
 
 
 class Collector:

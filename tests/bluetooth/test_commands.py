@@ -13,8 +13,8 @@ import pytest
 from physio_stream import Sender, analyze, subscribe
 from physio_stream.sources import simulator
 from tests.bluetooth import fake_sensors as fake
-from tests.bluetooth.rigs import PATIENCE_S, until
 from tests.support import Process, run_command, running_hub
+from tests.support.waiting import PATIENCE_S, until
 
 
 def next_that(subscription, wanted):

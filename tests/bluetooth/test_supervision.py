@@ -15,7 +15,8 @@ from physio_stream.sources.bluetooth.settings import Choice, Settings, parse_cho
 from physio_stream.sources.relay import Relay
 from physio_stream.wire import Packet
 from tests.bluetooth import fake_sensors as fake
-from tests.bluetooth.rigs import OverBus, until
+from tests.bluetooth.rigs import OverBus
+from tests.support.waiting import until
 
 
 def deliver_ecg(rig, sensor, stamps=itertools.count(1)):  # noqa: B008

@@ -6,21 +6,13 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 
 import paho.mqtt.client as paho
 import pytest
 
 from tests.support.processes import PATIENCE_S
-
-
-def until(condition):
-    deadline_s = time.monotonic() + PATIENCE_S / 5
-    while not (found := condition()):
-        assert time.monotonic() < deadline_s, "it never happened"
-        time.sleep(0.01)
-    return found
+from tests.support.waiting import until
 
 
 @contextmanager

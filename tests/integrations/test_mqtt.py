@@ -15,9 +15,10 @@ from physio_stream.errors import HubError
 from physio_stream.sinks import home_assistant
 from physio_stream.sinks.mqtt import MqttSink
 from physio_stream.sinks.mqtt_broker import PASSWORD_FILE_VARIABLE, PASSWORD_VARIABLE, parse_broker
-from tests.integrations.brokers import Listener, Mosquitto, until
+from tests.integrations.brokers import Listener, Mosquitto
 from tests.support import RunningHub
 from tests.support.signals import T0
+from tests.support.waiting import until
 
 CONFIGS = "homeassistant/sensor/+/+/config"
 HEARTS = "physio-stream/+/+/heart"

@@ -9,9 +9,9 @@ from physio_stream.hub import Hub, Settings
 from physio_stream.sinks.web.access import plan_access
 from physio_stream.sinks.web.sink import WebSink
 from tests.support.signals import T0
+from tests.support.waiting import PATIENCE_S, until
 
 ANY = "tcp://127.0.0.1:*"
-PATIENCE_S = 60
 
 
 @contextmanager
@@ -22,13 +22,14 @@ def hub_on_a_thread(folder, addresses=(ANY, ANY), access=None, **settings):
         hub.history_access = page.history_access(is_private="keyring" in settings)
         page.start()
         stop = threading.Event()
-        thread = threading.Thread(target=hub.run, args=(stop,))
+        thread = threading.Thread(target=hub.run, args=(stop,), daemon=True)
         thread.start()
         try:
             yield hub
         finally:
             stop.set()
-            thread.join()
+            thread.join(PATIENCE_S)
+            assert not thread.is_alive()
 
 
 def ask(hub, errand):
@@ -41,8 +42,7 @@ def listening(hub, wearer="ana", key=None, **options):
         wearer, address=hub.output_address, timeout_s=PATIENCE_S, key=key, **options
     )
     with Sender(wearer or "ana", hub.input_address, key=hub.own_key) as sender:
-        while subscription.receive(0.2) is None:
-            sender.event("marker", "hello")
+        until(lambda: sender.event("marker", "hello") or subscription.receive(0.2))
     return subscription
 
 

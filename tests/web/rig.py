@@ -2,12 +2,13 @@
 
 import json
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 
+from tests.support import waiting
 from tests.support.processes import PATIENCE_S
 from tests.support.signals import T0, beats, cut, event, merged
 
@@ -75,15 +76,13 @@ class Client:
 
 
 def until(holds):
-    deadline_s = time.monotonic() + PATIENCE_S
-    while True:
-        try:
-            if holds():
-                return
-        except IndexError:
-            pass
-        assert time.monotonic() < deadline_s
-        time.sleep(0.05)
+    """A list that is still too short counts as not yet."""
+
+    def holds_yet():
+        with suppress(IndexError):
+            return holds()
+
+    waiting.until(holds_yet, every_s=0.05)
 
 
 def events(response):
