@@ -50,7 +50,7 @@ class Connection:
                 self._hang_ups += 1 if event == _HANG_UP else _MOST_HANG_UPS
         if self._hang_ups >= _MOST_HANG_UPS:
             problem = (
-                "refuses this key, or takes none; `physio-stream keys` there lists those it knows"
+                "refuses this key, or takes none; `physio-stream keys` there lists its keys' rights"
                 if self._key
                 else "needs a key, or is no hub; `physio-stream keys --add` there makes one"
             )

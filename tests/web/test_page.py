@@ -72,6 +72,23 @@ def test_reasons_are_in_words_and_no_value_outlives_the_hub(api, page):
     expect(page.locator(".reading.heart")).to_have_count(0)
 
 
+def test_a_finished_replay_is_not_live_and_keeps_its_charts(api, page):
+    api.send([*strap("done", 60, T0 - 86400), event("end", wearer="done")])
+    api.settle()
+
+    def a_minute_later(route):
+        answer = route.fetch().json()
+        for wearer in answer["wearers"]:
+            wearer["estimates"] = {k: v for k, v in wearer["estimates"].items() if k == "mood"}
+        route.fulfill(json=answer)
+
+    page.route("**/api/latest*", a_minute_later)
+    visit(page, api, "done")
+    expect(page.locator(".chart.hr_bpm")).to_contain_text("median 72 bpm")
+    expect(page.locator(".remarks")).to_contain_text("Nothing for")
+    page.unroute_all(behavior="wait")
+
+
 def test_a_proxys_error_page_is_not_the_hub_answering(api, page):
     page.route("**/page/about*", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway"))
     page.goto(api.url)

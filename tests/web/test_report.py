@@ -108,6 +108,14 @@ def test_a_report_starts_with_its_recording():
     assert "Values for 10 min of 10 min" in report(found)
 
 
+def test_a_short_report_ends_with_its_recording_and_gives_the_summarys_median(tmp_path):
+    (tmp_path / "a.txt").write_text("rr_ms\n" + "1000\n" * 12 + "900\n" * 10)
+    summary = run_command("analyze", tmp_path / "a.txt", "--report", tmp_path / "a.html").stdout
+    report = (tmp_path / "a.html").read_text()
+    assert "Values for 10 s of 20 s" in report
+    assert re.search(r"median \d+ bpm", summary)[0] in report
+
+
 def test_a_night_leaves_out_the_stress_from_before_it_was_known_to_be_night():
     stress = Estimate(1, "ana", "stress", "run", 0, T0, T0 + 60, "ok", {"probability": 0.1})
     assert "Stress" not in report([stress, a_night(MEASURES)])

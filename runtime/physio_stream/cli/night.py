@@ -9,7 +9,7 @@ import typer
 
 from physio_stream import wire
 from physio_stream.cli import options
-from physio_stream.cli.words import in_words
+from physio_stream.cli.words import APNEA_CAUTION, in_words
 from physio_stream.errors import PhysioError
 
 
@@ -36,7 +36,7 @@ def night(
     if json:
         sys.stdout.buffer.write(wire.encode_estimate(estimate) + b"\n")
     else:
-        print(in_words(estimate))
+        print(in_words(estimate), APNEA_CAUTION, sep="\n")
 
 
 def _unix_s(text: str) -> float:

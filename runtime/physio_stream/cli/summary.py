@@ -7,6 +7,7 @@ from datetime import tzinfo
 from typing import Any, NamedTuple
 
 from physio_stream.cli.words import (
+    APNEA_CAUTION,
     HEART_VALUES,
     in_words,
     is_routine,
@@ -48,6 +49,8 @@ def summary(estimates: Iterable[Estimate], zone: tzinfo | None = None) -> Iterat
         by_kind.setdefault(estimate.kind, []).append(estimate)
     notices = [notice for notice in by_kind.pop("notice", []) if not is_routine(notice)]
     nights = by_kind.pop("night", [])
+    if not (by_kind or nights):
+        yield "no estimates: sleep and apnea come by night, stress and mood by day; see --mode"
     if beats := by_kind.pop("beat", None):
         yield _line("beat", f"{len(beats)} intervals")
     for kind, windows in by_kind.items():
@@ -63,7 +66,7 @@ def summary(estimates: Iterable[Estimate], zone: tzinfo | None = None) -> Iterat
         if "apnea_index" not in (night.values or {}):
             yield _line("", "no apnea index")
     if nights or "apnea" in by_kind:
-        yield _line("", "This is not a medical device, and a low result does not rule out apnea.")
+        yield _line("", APNEA_CAUTION)
     for notice in notices[:_MOST_NOTICES]:
         marker = "marker " if (notice.values or {}).get("code") == "marker" else ""
         time = Clock(notice.end, notice.end, zone).time(notice.end, with_seconds=True)

@@ -6,6 +6,7 @@ from typing import Any
 from physio_stream.report.words import Clock, percent, reason_in_words
 from physio_stream.wire import Estimate
 
+APNEA_CAUTION = "This is not a medical device, and a low result does not rule out apnea."
 HEART_VALUES = {
     "hr_bpm": "{:.0f} bpm",
     "rmssd_ms": "RMSSD {:.0f} ms",

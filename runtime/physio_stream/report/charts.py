@@ -125,9 +125,11 @@ class Timeline:
     def _draw_line(
         self, chart: Chart, points: list[Point], values: list[float], period_s: int, unit: str
     ) -> None:
-        shares = [_OFF_SCALE, 0.05, 0.5, 0.95, 1 - _OFF_SCALE]
-        lowest, low, median, high, highest = np.quantile(values, shares, method="nearest").tolist()
-        chart.gist = f"median {median:.0f}{unit}, mostly {low:.0f} to {high:.0f}"
+        shares = [_OFF_SCALE, 0.05, 0.95, 1 - _OFF_SCALE]
+        lowest, low, high, highest = np.quantile(values, shares, method="nearest").tolist()
+        chart.gist = f"median {np.median(values):.0f}{unit}"
+        if round(low) < round(high):
+            chart.gist += f", mostly {low:.0f} to {high:.0f}"
         bottom, top = 10 * math.floor(lowest / 10), 10 * math.ceil(highest / 10)
         bottom -= 10 * (top == bottom)
         if beyond := sum(not bottom <= value <= top for value in values):

@@ -63,11 +63,7 @@ class Reporter:
         """Each night of a recording, and then the whole of it if there is more."""
         nights = reported_nights(estimates)
         periods = [self.night(night, estimates) for night in nights]
-        windows = [each for each in estimates if each.kind in PERIODS_S]
-        # The first to end, since a later and longer one can begin minutes before the recording.
-        first = min(windows, key=lambda each: (each.end, PERIODS_S[each.kind]), default=None)
-        start_s = first.end - PERIODS_S[first.kind] if first else 0.0
-        end_s = max((each.end for each in windows), default=60.0)
+        start_s, end_s = _recorded_span(estimates)
         in_bed_s = sum(night.end - night.start for night in nights)
         if not nights or end_s - start_s - in_bed_s >= _LEAST_DAY_S:
             title = "Whole recording" if nights else "Recording"
@@ -142,6 +138,16 @@ class Reporter:
         if apnea and any("apnea" in (e.course or {}) and e.model in self._cards for e in estimates):
             found.append(apnea.id)
         return sorted(set(found))
+
+
+def _recorded_span(estimates: Iterable[Estimate]) -> tuple[float, float]:
+    """A long window can begin minutes before the recording, or warm up until minutes after it."""
+    windows = [each for each in estimates if each.kind in PERIODS_S]
+    if not windows:
+        return 0.0, 60.0
+    first = min(windows, key=lambda each: (each.end, PERIODS_S[each.kind]))
+    within = [each for each in windows if each.kind == first.kind or each.reason != "warming_up"]
+    return first.end - PERIODS_S[first.kind], max(each.end for each in within)
 
 
 def reported_nights(estimates: Iterable[Estimate]) -> list[Estimate]:

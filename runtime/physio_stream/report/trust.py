@@ -9,6 +9,12 @@ from physio_stream.report import words
 from physio_stream.report.figures import ERROR_OF, MEASURES, amount
 
 _TEST_SIZE = re.compile(r" \(\d+ \w+\)$")  # as in "sensitivity (24 nights)"
+# Cards are terse, and a report is for anyone.
+_PLAINER = {
+    "clinical less our index, 5th percentile": "A laboratory's index less this one: low end",
+    "clinical less our index, 95th percentile": "A laboratory's index less this one: high end",
+    "were 30% of it stressed": "if 30% of the time were stressed:",
+}
 
 
 class Row(NamedTuple):
@@ -37,7 +43,8 @@ def _row(metric: str, scores: list[Score]) -> Row:
     if len(scores) == 1 and scores[0].interval:
         score += f" [{_span(scores[0].interval, show)}]"
     beside = [
-        f"{baseline} {_span((each.baselines[baseline] for each in scores), show)}"
+        f"{_PLAINER.get(baseline, baseline)} "
+        + _span((each.baselines[baseline] for each in scores), show)
         for baseline in scores[0].baselines
         if all(baseline in each.baselines for each in scores)
     ]
@@ -45,7 +52,7 @@ def _row(metric: str, scores: list[Score]) -> Row:
     answered = [each.answered for each in scores if each.answered is not None]
     if min(answered, default=1) < 1:
         data += f" ({_span(answered, words.percent)} answered)"
-    label = f"{MEASURES[name]}: average error" if name in MEASURES else metric
+    label = f"{MEASURES[name]}: average error" if name in MEASURES else _PLAINER.get(metric, metric)
     return Row(label, score, "; ".join(beside), data)
 
 

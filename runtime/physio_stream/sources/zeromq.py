@@ -1,5 +1,7 @@
 """The hub's input socket."""
 
+import logging
+
 import zmq
 
 from physio_stream import wire
@@ -11,6 +13,7 @@ _BATCH = 1024
 _NO_WAIT = int(zmq.NOBLOCK)
 _QUEUE_FRAMES = 100  # for each sender: 400 MiB of the largest packets, within the fuse's headroom
 _LARGEST_FRAME_BYTES = 4 * wire.MAX_PACKET_BYTES
+_log = logging.getLogger(__name__)
 
 
 class Input(Gate):
@@ -29,6 +32,7 @@ class Input(Gate):
         }
         super().__init__(zmq.PULL, address, options, "send", keyring)
         self.refusals: list[PacketError] = []
+        self._logged_keys: set[str] = set()
         self._receive = self._receive_allowed if keyring else self.socket.recv
 
     def frames(self) -> list[bytes]:
@@ -59,5 +63,8 @@ class Input(Gate):
         if not wearer or wearer in grant.wearers:
             return frame.bytes
         message = f"the key {grant.name!r} may not send for the wearer that it named"
+        if grant.name not in self._logged_keys:  # ZeroMQ cannot tell the sender
+            self._logged_keys.add(grant.name)
+            _log.warning("%s, only for %s", message, ", ".join(sorted(grant.wearers)))
         self.refusals.append(PacketError("not_allowed", message))
         return None

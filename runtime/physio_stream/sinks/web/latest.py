@@ -60,6 +60,7 @@ class Latest:
         return {
             "wearer": wearer,
             "quiet_s": round(now_s - heard_s, 1) if newest else None,
+            "heart_end": next((each.end for each, _ in received if each.kind == "heart"), None),
             "estimates": current,
             "sensors": sensors,
         }

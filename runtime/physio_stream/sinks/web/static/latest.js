@@ -3,7 +3,7 @@
 import { get, repeat } from "./api.js";
 
 const POLL_MS = 2000;
-const REPLAY_S = 300;
+export const REPLAY_S = 300;
 
 /** Calls `show(wearers)` with what is current, every second. Returns a way to ask at once. */
 export function followLatest(query, show, signal) {

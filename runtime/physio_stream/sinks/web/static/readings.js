@@ -58,8 +58,9 @@ function tile({ style, label, text, unit, share, note, why }) {
 const isTroubled = (sensor) => !sensor.connected || sensor.contact === false
   || Boolean(sensor.problem) || sensor.battery_percent <= LOW_BATTERY_PERCENT;
 
+// A mood stands for minutes after its wearer has stopped.
 export const isLive = ({ kinds }) =>
-  Object.values(kinds).some((message) => message.reason !== "no_signal");
+  Object.values(kinds).some(({ kind, reason }) => kind !== "mood" && reason !== "no_signal");
 
 export const needsAttention = ({ kinds, sensors }) => sensors.some(isTroubled)
   || (Boolean(kinds.heart?.reason) && kinds.heart.reason !== "warming_up");

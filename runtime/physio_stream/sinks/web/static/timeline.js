@@ -2,6 +2,7 @@
 
 import { address, get, getPart, inOurZone, repeat } from "./api.js";
 import { button, choices, element, styled, update } from "./dom.js";
+import { REPLAY_S } from "./latest.js";
 
 const RANGES = { 600: "10 min", 3600: "1 h", 28800: "8 h", day: "Day" };
 const HEART_PERIOD_S = 5; // notices may be this much newer than the last heart rate
@@ -28,8 +29,9 @@ export function timeline(wearer, signal) {
   async function span() {
     if (range === "day") return { start: midnight(day, 0) / 1000, end: midnight(day, 1) / 1000 };
     // The samples' clock may be another than the hub's, and the browser's another again.
-    const { now, wearers: [{ estimates }] } = await get("api/latest", { wearer });
-    const end = (estimates.heart?.message.end ?? Math.floor(now)) + HEART_PERIOD_S;
+    const { now, wearers: [{ estimates, heart_end, quiet_s }] } = await get("api/latest", { wearer });
+    const wasReplayed = heart_end !== null && Math.abs(now - quiet_s - heart_end) > REPLAY_S;
+    const end = (estimates.heart || wasReplayed ? heart_end : Math.floor(now)) + HEART_PERIOD_S;
     return { start: end - Number(range), end };
   }
 
