@@ -236,6 +236,34 @@ def test_dates_place_the_rows_however_they_are_written(read, form, header, gap):
     assert [track.offset_s / 3600 for track in recording.tracks] == [0, 11, 36]
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("time_min", np.arange(200) // 60),
+        ("Time (hours)", (np.arange(200) / 3600).round(2)),
+        ("second", np.arange(200) % 60),
+        ("ms", np.zeros(200)),
+        ("time_hr", np.arange(200)),
+    ],
+)
+def test_a_second_column_of_time_does_not_become_the_clock(read, name, values):
+    (track,) = read(table(f"timestamp,{name},hr", range(200), values, [70] * 200)).tracks
+    assert (track.rate_hz, track.duration_s) == (1, 200)
+
+
+def test_a_sessions_date_may_stand_past_midnight(read):
+    recording = read("date,time,hr\n2025-02-12,23:59:59,70\n2025-02-12,00:00:00,71\n")
+    assert (recording.start_s, recording.duration_s) == (1739404799, 2)
+
+
+@pytest.mark.parametrize("step_s", [301, 600, 900])
+def test_a_watchs_minutes_are_seconds_unless_they_are_its_beats_in_ms(read, step_s):
+    times = step_s * np.arange(9)
+    assert read(table("time,hr", times, [75] * 9)).duration_s >= 8 * step_s
+    with pytest.raises(FileError, match="time_ms"):
+        read(table("time,hr", times, [round(60e3 / step_s)] * 9))
+
+
 def test_times_of_day_serve_alone_where_their_dates_are_ambiguous(read, caplog):
     recording = read("date,time,hr\n01/02/2025,10:00:00,70\n01/02/2025,10:00:01,71\n")
     assert (recording.start_s, recording.duration_s) == (None, 2)

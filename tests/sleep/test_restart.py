@@ -136,6 +136,23 @@ def test_pages_that_are_in_the_store_leave_memory_and_nothing_changes(tmp_path):
     assert_same(found, feed(engine(only=["sleep", "apnea", "night"]), NIGHT))
 
 
+@pytest.mark.parametrize(
+    "harm", ["DELETE FROM pages WHERE epoch % 1000 < 500", "ALTER TABLE pages RENAME TO lost"]
+)
+def test_a_night_whose_pages_the_store_has_lost_gives_a_notice_and_no_numbers(tmp_path, harm):
+    with closing(Store(tmp_path)) as store:
+        hub = engine()
+        hub.use_memory(store)
+        for packet in NIGHT[:360]:
+            feed(hub, [packet])
+            store.add([], [])
+            store.flush()
+        with closing(sqlite3.connect(store.path)) as database, database:
+            database.execute(harm)
+        found = feed(hub, NIGHT[360:])
+    assert codes(found) == ["mode", "night_lost"] and not of(found, "night")
+
+
 def test_a_night_is_not_scored_from_another_recording_of_the_same_name_and_time(tmp_path):
     with closing(Store(tmp_path)) as store:
         with_store(store, day((450, UP)), "day")

@@ -73,3 +73,10 @@ def test_a_damaged_lesson_costs_only_itself(tmp_path):
     first = "SELECT min(number) FROM lessons"
     execute(tmp_path, f"UPDATE lessons SET lessons = x'91ff' WHERE number = ({first})")
     assert restored(tmp_path)[0].windows == windows - 1
+
+
+def test_the_lessons_of_a_deleted_profile_do_not_return(tmp_path):
+    live_until_a_crash(tmp_path, 0, 1000)
+    execute(tmp_path, "DELETE FROM profiles")
+    before = live_until_a_crash(tmp_path, 1000, 1200)
+    assert restored(tmp_path) == before

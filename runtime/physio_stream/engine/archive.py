@@ -39,6 +39,9 @@ class Archive:
                 self._restore_lessons(saved.next_lessons)
                 if keeper is not None and self._profile.night.diary is not None:
                     self._restore_diary(keeper, *self._profile.night.diary)
+            else:  # so that the first save clears those of a profile that was deleted
+                for number, _ in self._memory.lessons(self._wearer):
+                    self._next_lessons = number + 1
         except (ValueError, PhysioError) as error:
             self._may_save = False
             message = f"the saved profile is not used, and is left as it is: {error}"

@@ -57,7 +57,7 @@ class Diary:
         epoch = min(epoch, self.stop - 1)
         if epoch - self.first >= _LOT:
             self.first = epoch
-            self.pages.drop_before(epoch)
+            self.pages.forget_before(epoch)
             self._hold_from(max(epoch, self.held))
 
     def hold_last(self, epochs: int) -> None:
@@ -77,8 +77,8 @@ class Diary:
         """Of the summaries from then on that are no longer held. It is quick for the epoch that
         was last asked for, and for one that is held."""
         if epoch != self._sums_from:
-            self._sums_from, self._sums = epoch, new_sums()
             diary = self.whole() if epoch < self.held else self
+            self._sums_from, self._sums = epoch, new_sums()
             add_rows(diary.table(epoch, self.held), 1, self._sums)
         return self._sums
 

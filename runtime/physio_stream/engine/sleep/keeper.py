@@ -12,6 +12,7 @@ from physio_stream.engine.sleep.models import NightModels
 from physio_stream.engine.sleep.pagebook import Shelf
 from physio_stream.engine.sleep.scoring import publish, score_night
 from physio_stream.engine.sleep.state import LastNight, NightState
+from physio_stream.errors import HubError
 from physio_stream.features.pages import EPOCH_S, Page
 from physio_stream.features.summaries import LEVEL, MISSING
 from physio_stream.wire import Mode
@@ -113,7 +114,12 @@ class NightKeeper:
         if diary is not None and state.is_night:
             self._turn(diary.stop)
         if diary is not None and was_open:
-            diary = diary.whole()
+            try:
+                diary = diary.whole()
+            except HubError as error:
+                at_s = EPOCH_S * diary.stop - self._outlet.origin_s
+                self._outlet.announce("night_lost", f"the night cannot be scored: {error}", at_s)
+                return
             first, stop = self._bounds(diary, was_declared)
             if stop - first >= (SHORTEST_NIGHT if was_declared else _SHORTEST_FOUND):
                 state.ended = stop

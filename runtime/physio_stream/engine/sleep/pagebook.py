@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from physio_stream.engine.memory import Memory
-from physio_stream.errors import PhysioError
+from physio_stream.errors import HubError, PhysioError
 from physio_stream.features import pages
 from physio_stream.features.pages import Page
 
@@ -26,12 +26,13 @@ class Shelf(NamedTuple):
 class PageBook:
     """Holds the epochs from `held` up to `stop` itself."""
 
-    __slots__ = ("_data", "_ends", "_shelf", "held", "stop")
+    __slots__ = ("_data", "_ends", "_shelf", "_shelved", "held", "stop")
 
     def __init__(self, first: int, shelf: Shelf | None) -> None:
         self.held = self.stop = first
         self._shelf = shelf
         self._data, self._ends = bytearray(), array("I", [0])
+        self._shelved = 0  # bit n is set if the page n + 1 epochs before `held` is on the shelf
 
     def append(self, content: bytes) -> None:
         self._data += content
@@ -39,10 +40,14 @@ class PageBook:
         self.stop += 1
 
     def read(self, first: int, stop: int) -> list[Page]:
+        """Raises HubError if the shelf has lost one, which must not pass for a time awake."""
         found = [BLANK] * (stop - first)
         if self._shelf is not None and first < self.held:
             for epoch, page in read_pages(self._shelf.stored(first, min(stop, self.held))):
                 found[epoch - first] = page
+            for epoch in range(first, min(stop, self.held)):
+                if found[epoch - first] is BLANK and self._shelved >> (self.held - 1 - epoch) & 1:
+                    raise HubError("some of its beats are no longer in the store")
         for epoch in range(max(first, self.held), stop):
             if content := self._content(epoch):
                 found[epoch - first] = _unpacked(content)
@@ -57,10 +62,16 @@ class PageBook:
             stored, epoch = dict(self._shelf.stored(self.held, stop)), self.held
             while epoch < stop and stored.get(epoch, b"") == self._content(epoch):
                 epoch += 1
-            self.drop_before(epoch)
+            self._drop_before(epoch)
 
-    def drop_before(self, epoch: int) -> None:
+    def forget_before(self, epoch: int) -> None:
+        self._drop_before(epoch)
+        self._shelved &= (1 << (self.held - epoch)) - 1
+
+    def _drop_before(self, epoch: int) -> None:
         if (count := epoch - self.held) > 0:
+            for row in range(count):
+                self._shelved = self._shelved << 1 | (self._ends[row + 1] > self._ends[row])
             self._data = self._data[self._ends[count] - self._ends[0] :]
             self._ends = self._ends[count:]
             self.held = epoch

@@ -20,6 +20,7 @@ MIN_RISING_SHARE = 0.8
 STEADY_TOLERANCE = 0.1
 MIN_STAMPED_SHARE = 0.5  # of the time that intervals add up to
 MAX_INTERVAL_DRIFT = 0.03  # some apps take a strap's 1/1024 s for a millisecond
+WATCH_STEPS_S = (300, 600, 900, 1800, 3600)
 MAX_BARE_STEP_S = 300.0  # readings further apart than this are more likely stamped in ms
 ROW_COUNTERS = ("", "index", "sample", "samples", "n")
 
@@ -157,7 +158,7 @@ def _read_signal(
     if signal == "rr":
         return _timed_intervals(make(values, None), times, may_count_rows=not table.names)
     if signal in tracks.READINGS:
-        _check_bare_steps(times, hints)
+        _check_bare_steps(times, values, hints)
         if not _is_steady(times.times_s, signal):
             return tracks.single_readings(make(values, None), times.times_s)
     rate_hz, runs = _timed_rate(times.times_s, Hints() if is_sparse else hints)
@@ -170,11 +171,14 @@ def _read_signal(
         raise tracks.UnusableSignalError(f"{error}; {advice}") from error
 
 
-def _check_bare_steps(times: Stamps, hints: Hints) -> None:
+def _check_bare_steps(times: Stamps, values: Floats, hints: Hints) -> None:
     """A waveform in the wrong unit of time gets an impossible rate, but readings have no least."""
     if times.unit_is_known or hints.rate_hz is not None or len(times.times_s) < 2:
         return
-    if (step := np.median(np.diff(spill.excerpt(times.times_s)))) > MAX_BARE_STEP_S:
+    step = np.median(np.diff(spill.excerpt(times.times_s)))
+    is_watchs_pace = np.isclose(step, WATCH_STEPS_S, rtol=0.02).any()
+    is_beats_pace = np.isclose(step * np.nanmedian(spill.excerpt(values)), 60e3, rtol=0.02)
+    if step > MAX_BARE_STEP_S and (is_beats_pace or not is_watchs_pace):
         raise tracks.UnusableSignalError(
             f"the time column steps by {step:g}; name it with its unit, as 'time_ms' or 'time_s'"
         )

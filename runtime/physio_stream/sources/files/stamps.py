@@ -42,12 +42,20 @@ class Stamps(NamedTuple):
 def find_time_columns(names: list[str]) -> list[int]:
     """The best first: one with a unit is a sensor's own clock, and steadier than a phone's."""
     found = [column for column, name in enumerate(names) if _names_time(name)]
-    return sorted(found, key=lambda column: _unit_s(names[column]) is None) or _find_dates(names)
+    return sorted(found, key=lambda column: _rank(names[column])) or _find_dates(names)
+
+
+def _rank(name: str) -> int:
+    """Minutes and hours beside another clock are rounded, and a bare `ms` may be its fraction."""
+    if (_unit_s(name) or 1.0) > 1:
+        return 2
+    return 0 if parse_label(name).unit in SECONDS_PER_UNIT else 1
 
 
 def _names_time(name: str) -> bool:
     words = parse_label(name).words
-    if len(words) > 1 and parse_unit(words[-1]) in SECONDS_PER_UNIT:
+    # In `time_hr`, that is the heart rate.
+    if len(words) > 1 and words[-1] != "hr" and parse_unit(words[-1]) in SECONDS_PER_UNIT:
         words = words[:-1]
     return _TIME_NAME.fullmatch("".join(words)) is not None
 
@@ -121,14 +129,20 @@ def _from_dates(table: Table, cells: Callable[[], Iterator[str]]) -> Stamps:
 
 def _from_times_of_day(table: Table, column: int) -> Stamps:
     times_s = _parse_each(table, table.cells(column), moments.parse_time_of_day)
+    midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
+    undated = Stamps(times_s + midnights * DAY_S - times_s[0], None)
     if dates := _find_dates(table.names):
         join = "{} {}".format
         try:
-            return _from_dates(table, lambda: map(join, table.cells(dates[0]), table.cells(column)))
+            dated = _from_dates(
+                table, lambda: map(join, table.cells(dates[0]), table.cells(column))
+            )
         except FileError as error:
             logger.warning("leaving out the dates: %s", error)
-    midnights = np.cumsum(np.diff(times_s, prepend=times_s[0]) < -DAY_S / 2)
-    return Stamps(times_s + midnights * DAY_S - times_s[0], None)
+        else:
+            is_one_date = len(set(table.cells(dates[0]))) == 1  # the session's, even past midnight
+            return dated._replace(times_s=undated.times_s) if is_one_date else dated
+    return undated
 
 
 def _parse_each(table: Table, cells: Iterator[str], parse: Callable[[str], float]) -> Floats:
