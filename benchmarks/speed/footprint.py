@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import time
 import urllib.request
+from urllib.parse import urlencode
 
 from benchmarks.speed import crowds
 from benchmarks.speed.contenders import COMMAND, HUB_LEAD_IN_S, PEER_LEAD_IN_S, hub, peer
@@ -46,5 +47,7 @@ def table():
         share = one_wearer(contender, HUB_LEAD_IN_S)
         yield "one wearer, share of a core", f"{share:.1%}", f"{other_share:.1%}"
         yield "one wearer, memory", f"{contender.memory_mb():.0f} MB", f"{other_mb:.0f} MB"
-        urllib.request.urlopen(f"http://{contender.http_address}/").close()
-        yield "the same, once the page is opened", f"{contender.memory_mb():.0f} MB", ""
+        span = urlencode({"wearer": "w0", "start": crowds.START_S, "end": crowds.START_S + 600})
+        for path in ("", f"page/timeline?{span}"):
+            urllib.request.urlopen(f"http://{contender.http_address}/{path}").close()
+        yield "the same, once the page has drawn its charts", f"{contender.memory_mb():.0f} MB", ""

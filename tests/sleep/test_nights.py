@@ -206,3 +206,12 @@ def test_a_baseline_that_was_learnt_in_bed_does_not_judge_the_morning(evening_mi
     morning = [each for each in stress if minutes(each)[1] > evening_min + 300]
     assert (morning[0].reason == "warming_up") == starts_afresh
     assert morning[-1].values["probability"] < 0.5
+
+
+@pytest.mark.parametrize(("up_min", "kept_windows_s"), [(30, set()), (180, {60, 120})])
+def test_nightfall_drops_the_baselines_of_stress_and_mood_only_if_young(up_min, kept_windows_s):
+    by_day = [model for model in load_models() if model.card.task in ("stress", "mood")]
+    hub = Engine("auto", ["stress", "mood"], [*stubs(), *by_day])
+    assert "mode" in codes(feed(hub, day((up_min, UP), (40, ASLEEP))))
+    baselines = hub._wearers["ana"].profile.baselines
+    assert {window_s for _, window_s, _ in baselines} == kept_windows_s

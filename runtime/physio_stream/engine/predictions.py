@@ -90,7 +90,7 @@ class ModelSchedule(Schedule):
             # Models that are not chosen learn too, to be ready when a signal fails.
             if follows:
                 for key, values in window.lessons(plan):
-                    self._profile.learn(key, values)
+                    self._profile.learn(key, values, self.period_s)
             # A run waits for its best model, so that it does not begin with a stand-in.
             if chosen is None and (self._has_answered or reason != "warming_up"):
                 objection = window.objection(card)

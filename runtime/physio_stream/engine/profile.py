@@ -21,6 +21,7 @@ from physio_stream.wire import Mode
 SNAPSHOT_VERSION = 1
 _time = itemgetter(0)
 _MOST_CHANGES = 1000
+_YOUNG_S = 7200
 
 
 class SavedBaseline(msgspec.Struct, frozen=True):
@@ -71,6 +72,7 @@ class Profile:
         self.lessons: list[Lesson] | None = None
         self._modes: list[tuple[float, Mode]] = [(-math.inf, mode)]
         self._baseline_orders: list[tuple[float, str]] = []
+        self._periods_s: dict[BaselineKey, float] = {}  # of the windows that teach each
         self._frozen = self._has_own_mode = False
         self._learns_from_s = -math.inf
 
@@ -115,8 +117,9 @@ class Profile:
                 baseline = self.baselines.setdefault(key, Baseline(group))
                 baseline.restore(index, each.centres, each.windows)
 
-    def learn(self, key: BaselineKey, values: Floats) -> None:
+    def learn(self, key: BaselineKey, values: Floats, period_s: float = math.inf) -> None:
         group, window_s, from_pulse = key
+        self._periods_s[key] = min(self._periods_s.get(key, math.inf), period_s)
         if key not in self.baselines:
             self.baselines[key] = Baseline(group)
         self.baselines[key].learn(values)
@@ -135,8 +138,9 @@ class Profile:
     def forget_young_baselines(self) -> None:
         """At nightfall these were learnt mostly in bed, and would make the morning seem stress."""
         if not self._frozen:
-            for key in [key for key, each in self.baselines.items() if each.is_young]:
-                del self.baselines[key]
+            for key, baseline in list(self.baselines.items()):
+                if baseline.windows * self._periods_s.get(key, math.inf) < _YOUNG_S:
+                    del self.baselines[key]
 
     def mode_at(self, time_s: float) -> Mode:
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]

@@ -29,10 +29,6 @@ class Baseline:
     def is_ready(self) -> bool:
         return self.windows >= _LEAST_WINDOWS
 
-    @property
-    def is_young(self) -> bool:
-        return self.windows < _MATURE_WINDOWS // 2
-
     def packed(self) -> list[bytes]:
         """For each feature, pairs of a value and its weight, as little-endian float64."""
         pairs = np.empty((len(self.centres), _CENTRES, 2), "<f8")
