@@ -2,8 +2,11 @@
 
 import gc
 import tempfile
+import time
 import tracemalloc
 from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -19,7 +22,8 @@ from physio_stream.sources.playback import packets
 _SPELLS = (("day", 4), ("night", 10), ("day", 1))  # hours
 _HOURS = sum(hours for _, hours in _SPELLS)
 _LOOK_EVERY_S = 290  # out of step with the hub's own rounds
-_FEW, _CROWD = 8, 500
+_FEW, _CROWDS = 8, (100, 400)
+_RELEASE_S = 11  # by then the hub has given back what the flood took
 
 
 def stretches(recording):
@@ -70,20 +74,35 @@ def allocated_kb(recording):
     return most_kb
 
 
-def resident_kb(recording):
-    """The most by which `serve` grows, shared among a crowd who all sleep at once."""
+def grown_kb(recording, wearers):
+    """The most by which `serve` has grown at the end of a spell."""
+
+    def own_kb():
+        """Without the libraries' pages, which the system drops and reads again as it likes."""
+        contender.finish()
+        time.sleep(_RELEASE_S)
+        memory = contender.process.memory_full_info()
+        return (memory.rss - memory.shared + memory.swap) / 1e3
+
     with hub() as contender:
-        idle_mb = most_mb = contender.memory_mb()
-        for _, stretch in stretches(recording):
-            contender.send(frames(stretch, range(_CROWD)))
-            contender.finish()
-            most_mb = max(most_mb, contender.memory_mb())
-    return 1e3 * (most_mb - idle_mb) / _CROWD
+        sizes_kb = [own_kb()]
+        for _, spell in groupby(stretches(recording), itemgetter(0)):
+            for _, stretch in spell:
+                contender.send(frames(stretch, range(wearers)))
+                list(contender.waiting())
+            sizes_kb.append(own_kb())
+    return max(sizes_kb) - sizes_kb[0]
+
+
+def resident_kb(recording):
+    """From one crowd to a larger, since a flood leaves some megabytes however many send it."""
+    small, large = _CROWDS
+    return (grown_kb(recording, large) - grown_kb(recording, small)) / (large - small)
 
 
 def table(is_full):
     spells = [f"{hours} h of {mode}, KB" for mode, hours in _SPELLS]
-    yield "wearer", *spells, f"`serve` with {_CROWD}, KB each"
+    yield "wearer", *spells, "in the size of `serve`, KB"
     recordings = {
         "intervals only": crowds.interval_strap(0, 3600 * _HOURS),
         "ECG": Recording([Track("ecg", crowds.long_ecg(_HOURS), crowds.ECG_HZ)]),

@@ -31,7 +31,10 @@ class Log:
 
     def _make_room(self, wanted: int, keep_from_s: float) -> int:
         kept = self.rows[self.rows[:, AT].searchsorted(keep_from_s) :]
-        self._buffer = np.empty(((len(kept) + wanted) * 9 // 8 + 32, kept.shape[1]))
+        least = (len(kept) + wanted) * 17 // 16 + 12
+        # A buffer that fits is used again, or the heap would fill with holes of every size.
+        if not least <= len(self._buffer) <= least * 9 // 8 + 16:
+            self._buffer = np.empty((least * 33 // 32 + 8, kept.shape[1]))
         self._buffer[: len(kept)] = kept
         return len(kept)
 

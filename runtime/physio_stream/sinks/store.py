@@ -35,6 +35,7 @@ _INSERTS = (
 )
 # Many rows to a statement: the writer must win Python's lock back from the hub after each one.
 _ROWS_PER_STATEMENT = (2048, 256, 16, 1)
+_MOST_PROFILES = 16  # a cached statement keeps a copy of its last rows, and these are large
 _WRITE_EVERY_S = 0.5
 _MOST_WAITING_ROWS = 250_000
 _LOCK_WAIT_MS = 200
@@ -194,9 +195,10 @@ class Store(StoreReader):
 
     def _insert(self, insert: str, columns: int, cells: list[object]) -> None:
         done, row = 0, f"({','.join('?' * columns)})"
+        most_rows = _MOST_PROFILES if cells is self._unwritten.profiles else math.inf
         for rows in _ROWS_PER_STATEMENT:
             size = rows * columns
-            while len(cells) - done >= size:
+            while rows <= most_rows and len(cells) - done >= size:
                 statement = insert.format(",".join([row] * rows))
                 self._database.execute(statement, cells[done : done + size])
                 done += size
