@@ -1,7 +1,7 @@
 """At the pace of life: the time from the packet that closes a window to its message's arrival.
 
 All wearers share one clock, so their windows close within one packet's time. The hub's trial holds
-the tick at which every kind, and the night detector, fall due together.
+the tick at which every kind falls due.
 """
 
 import gc

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, starmap
+from itertools import islice, repeat, starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -301,7 +301,10 @@ def _check_width(table: Table) -> None:
     """A cell too many, as from a decimal comma, would shift the columns after it."""
     if table.separator == ONE_COLUMN:
         return
-    for row, line in enumerate(table.rows):
-        may_be_wide = line.rstrip(_FILLER).count(table.separator) >= table.width
-        if may_be_wide and (width := _width(split(line, table.separator))) > table.width:
-            raise table.fault(row, f"{width} cells, where the table has {table.width} columns")
+    for start, block in numbered_blocks(table.rows):
+        if max(map(str.count, block, repeat(table.separator)), default=0) < table.width:
+            continue
+        for row, line in enumerate(block, start):
+            may_be_wide = line.rstrip(_FILLER).count(table.separator) >= table.width
+            if may_be_wide and (width := _width(split(line, table.separator))) > table.width:
+                raise table.fault(row, f"{width} cells, where the table has {table.width} columns")
