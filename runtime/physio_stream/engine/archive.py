@@ -29,7 +29,7 @@ class Archive:
         self._round = 0.0
         self._may_save = True
         self._next_lessons = 0
-        self._has_saved = False
+        self._has_saved = False  # lessons are read only beside a profile
 
     def restore(self, keeper: NightKeeper | None) -> None:
         try:
