@@ -65,7 +65,9 @@ def resting_ecgs():
 
 
 def long_ecg(hours):
-    return np.resize(np.concatenate(resting_ecgs()), round(hours * 3600 * ECG_HZ))
+    """Without the two people who have no clear beats: abstaining would be quicker."""
+    clear = [ecg for person, ecg in enumerate(resting_ecgs()) if person not in (2, 13)]
+    return np.resize(np.concatenate(clear), round(hours * 3600 * ECG_HZ))
 
 
 @cache
