@@ -113,8 +113,8 @@ def test_serve_resumes_a_night_and_the_command_scores_it_again(tmp_path):
 
 
 def pages_held(hub):
-    pages = hub._wearers["ana"]._keeper.diary.pages
-    return pages.stop - pages.held
+    diary = hub._wearers["ana"]._keeper.diary
+    return diary.stop - diary.pages.held
 
 
 def with_store(store, packets, mode="auto"):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from physio_stream.cli.words import (
     APNEA_CAUTION,
     HEART_VALUES,
+    clock,
     in_words,
     is_routine,
     moods_in_words,
@@ -69,8 +70,7 @@ def summary(estimates: Iterable[Estimate], zone: tzinfo | None = None) -> Iterat
         yield _line("", APNEA_CAUTION)
     for notice in notices[:_MOST_NOTICES]:
         marker = "marker " if (notice.values or {}).get("code") == "marker" else ""
-        time = Clock(notice.end, notice.end, zone).time(notice.end, with_seconds=True)
-        yield _line("notice", f"{time} {marker}{in_words(notice)}")
+        yield _line("notice", f"{clock(notice.end, zone)} {marker}{in_words(notice)}")
     if len(notices) > _MOST_NOTICES:
         yield _line("notice", f"and {len(notices) - _MOST_NOTICES} more; --json shows all")
 

@@ -1,6 +1,7 @@
 """Estimates in words, for people."""
 
 from collections.abc import Mapping
+from datetime import tzinfo
 from typing import Any
 
 from physio_stream.report.words import Clock, percent, reason_in_words
@@ -83,5 +84,5 @@ def sensor_in_words(values: Mapping[str, Any]) -> str:
     return printable(", ".join(parts) + advice)
 
 
-def clock(time_s: float) -> str:
-    return Clock(time_s, time_s, None).time(time_s, with_seconds=True)
+def clock(time_s: float, zone: tzinfo | None = None) -> str:
+    return Clock(time_s, time_s, zone).time(time_s, with_seconds=True)

@@ -58,7 +58,7 @@ class Diary:
         if epoch - self.first >= _LOT:
             self.first = epoch
             self.pages.forget_before(epoch)
-            self._hold_from(max(epoch, self.held))
+            self._hold_from(epoch)
 
     def hold_last(self, epochs: int) -> None:
         """Let go of the summaries before those."""

@@ -24,12 +24,12 @@ class Shelf(NamedTuple):
 
 
 class PageBook:
-    """Holds the epochs from `held` up to `stop` itself."""
+    """Holds the epochs from `held` on itself."""
 
-    __slots__ = ("_data", "_ends", "_shelf", "_shelved", "held", "stop")
+    __slots__ = ("_data", "_ends", "_shelf", "_shelved", "held")
 
     def __init__(self, first: int, shelf: Shelf | None) -> None:
-        self.held = self.stop = first
+        self.held = first
         self._shelf = shelf
         self._data, self._ends = bytearray(), array("I", [0])
         self._shelved = 0  # bit n is set if the page n + 1 epochs before `held` is on the shelf
@@ -37,7 +37,6 @@ class PageBook:
     def append(self, content: bytes) -> None:
         self._data += content
         self._ends.append(self._ends[-1] + len(content))
-        self.stop += 1
 
     def read(self, first: int, stop: int) -> list[Page]:
         """Raises HubError if the shelf has lost one, which must not pass for a time awake."""
