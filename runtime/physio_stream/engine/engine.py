@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from physio_stream.models.model import Model, load_models
 
 MAX_WEARERS = 100_000
 WINDOW = "window"  # the kind of the messages that `hand_out_windows` asks for
+_SHORT_FRAME_BYTES = 4096
 _log = logging.getLogger(__name__)
 
 
@@ -117,17 +118,51 @@ class Engine:
                 wearer.take_samples(packet, arrival_s)
             else:
                 take_event(wearer, packet, arrival_s)
-        except PacketError as error:
-            if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
-                wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
-            (wearer.publisher if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
-            # A copy: the traceback would tie the caller's frame, and all it holds, into a cycle.
-            return PacketError(error.code, str(error), error.wearer)
-        except Exception:
-            if wearer is None:
-                raise
-            return _restart_wearer(wearer, arrival_s)
+        except Exception as error:
+            return self._refuse_packet(error, wearer, arrival_s)
         return None
+
+    def feed_frames(
+        self, frames: Iterable[bytes], arrival_s: float, goes_on: Callable[[], bool] = lambda: True
+    ) -> list[PacketError | None]:
+        """Do as `feed` does for each of several frames, more quickly.
+
+        Args:
+            frames: JSON or MessagePack frames.
+            arrival_s: The Unix time at which they arrived.
+            goes_on: Asked after each frame that may have taken long. If it says no, the rest of the
+                frames are left.
+
+        Returns:
+            For each frame that was fed, why it was refused, or None.
+        """
+        self.config.is_live = True
+        decode, wearer_of, published = wire.decode_packet, self._wearers.get, self._published
+        refusals: list[PacketError | None] = []
+        count = len(published)
+        for frame in frames:
+            wearer = None
+            try:
+                packet = decode(frame)
+                wearer, data = wearer_of(packet.wearer), packet.values
+                is_taken = (
+                    wearer is not None
+                    and type(data) is bytes
+                    and packet.replay is wearer.profile.is_replay
+                    and packet.event is None
+                    and packet.arrived is None
+                    and wearer.extend(packet, data, arrival_s)
+                )
+            except Exception as error:
+                refusals.append(self._refuse_packet(error, wearer, arrival_s))
+            else:
+                refusals.append(None if is_taken else self.feed(packet, arrival_s))
+                if len(published) == count and is_taken and len(frame) < _SHORT_FRAME_BYTES:
+                    continue
+            count = len(published)
+            if not goes_on():
+                break
+        return refusals
 
     def collect(self) -> list[wire.Estimate]:
         """Run the models on the windows that have closed.
@@ -310,6 +345,19 @@ class Engine:
         """
         wearer = self._wearers.get(started.wearer) or self._admit(started.wearer)
         EpisodeTracker(wearer.publisher, self._batches).close_stored(started, stress)
+
+    def _refuse_packet(
+        self, error: Exception, wearer: Wearer | None, arrival_s: float | None
+    ) -> PacketError:
+        if not isinstance(error, PacketError):
+            if wearer is None:
+                raise error
+            return _restart_wearer(wearer, arrival_s)
+        if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
+            wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
+        (wearer.publisher if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
+        # A copy: the traceback would tie the caller's frame, and all it holds, into a cycle.
+        return PacketError(error.code, str(error), error.wearer)
 
     def _route(self, wearer: Wearer, packet: wire.Packet, arrival_s: float | None) -> Wearer:
         """Choose who takes `packet`, so that replayed and live samples never share a profile."""

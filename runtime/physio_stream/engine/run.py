@@ -27,13 +27,14 @@ class Run:
 
     Attributes:
         due_s: How far the samples must come before the next windows can close.
+        overdue_s: From here on they close even if a signal is behind.
         late_s: Samples before this are too late, since their windows have closed.
         requested: The estimators that run after each packet because someone asked.
     """
 
     __slots__ = (
         *("_active", "_clock", "_estimators", "_first_s", "_saver", "_tick_s", "_tracker"),
-        *("_wearer", "_written_s", "due_s", "late_s", "requested", "stream_set"),
+        *("_wearer", "_written_s", "due_s", "late_s", "overdue_s", "requested", "stream_set"),
     )
 
     def __init__(
@@ -70,16 +71,13 @@ class Run:
         wanted = [each for each in self._active if each.kind.name in kinds]
         self.requested = [running.get(w.kind.name) or self._new_estimator(w) for w in wanted]
 
-    def close_due(self) -> None:
+    def advance(self) -> None:
         """Close the windows that every active signal has passed, or that one is far beyond."""
         latest_s = self._clock.latest_s
-        while latest_s > self.due_s:
-            due_s = self.due_s
-            if latest_s <= due_s + SKEW_S:
-                for stream in self.stream_set.streams.values():
-                    if due_s - SKEW_S < stream.passed_s <= due_s:
-                        return
+        while latest_s > self.due_s and (latest_s > self.overdue_s or not self._is_waiting()):
             self._tick()
+        for estimator in self.requested:
+            estimator.on_samples()
 
     def write_complete(self) -> None:
         """Log the epoch that has ended, without waiting for what would follow it."""
@@ -107,6 +105,13 @@ class Run:
         for estimator in self._estimators:
             if estimator.is_on(estimator.next_end_s):
                 estimator.publish_absent(estimator.next_end_s, "no_signal")
+
+    def _is_waiting(self) -> bool:
+        due_s = self.due_s
+        for stream in self.stream_set.streams.values():
+            if stream.passed_s <= due_s < stream.passed_s + SKEW_S:
+                return True
+        return False
 
     def _new_estimator(self, active: ActiveKind) -> Estimator:
         return active.estimator(active.kind, active.needs.plans, self.stream_set, self._wearer)
@@ -154,6 +159,7 @@ class Run:
             self._wearer.episodes.pass_time(self._clock.origin_s + tick_s)
         self._tick_s += TICK_S
         self.due_s += TICK_S
+        self.overdue_s += TICK_S
         if quiet:
             self._skip_gap(tick_s)
 
@@ -171,6 +177,7 @@ class Run:
     def _start_after(self, time_s: float) -> None:
         self._tick_s = (time_s // TICK_S + 1) * TICK_S
         self.due_s = self._tick_s + LOOKAHEAD_S
+        self.overdue_s = self.due_s + SKEW_S
         for estimator in self._estimators:
             estimator.start_after(time_s)
 

@@ -101,14 +101,47 @@ class Wearer:
         if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
+        if self.extend(packet, data, arrival_s):
+            return
         if arrival_s is not None:
-            if (corrected := self._steps.corrected(packet, data, arrival_s)) is None:
+            corrected = self._steps.corrected(packet, data, arrival_s)
+            if stream := self._streams.get((packet.device, packet.signal)):
+                stream.sender_clock = self._steps.unshifted(packet)
+            if corrected is None:
                 return
             packet = corrected
         if self._jumps.short_jump is not None:
             self.settle_jump(packet)
-        if not self._extend(packet, data, arrival_s):
-            self._take_released(self._place(HeldPacket(packet, data, arrival_s)))
+        self._take_released(self._place(HeldPacket(packet, data, arrival_s)))
+
+    def extend(self, packet: wire.Packet, data: bytes, arrival_s: float | None) -> bool:
+        """Take a `packet` with the samples `data` if it simply continues its stream, as most do.
+
+        Return whether it did. Any other needs `take_samples`.
+        """
+        run, stream = self._run, self._streams.get((packet.device, packet.signal))
+        stamp_s, clock, jumps = packet.t, self.clock, self._jumps
+        if (
+            run is None
+            or stream is None
+            or stamp_s is None
+            or ((sender_clock := stream.sender_clock) is None and arrival_s is not None)
+            or jumps.short_jump is not None
+            or jumps.long_jump
+            or packet.rate != stream.rate_hz
+            or packet.unit != stream.unit
+            or stream.passed_s < run.late_s
+            or not stream.extend(stamp_s - clock.origin_s, data)
+        ):
+            return False
+        if sender_clock is not None and arrival_s is not None:
+            sender_clock.note(stamp_s, arrival_s)
+        self.silence.arrived_s = arrival_s
+        if stream.passed_s > clock.latest_s:
+            clock.latest_s = stream.passed_s
+        if stream.passed_s > run.due_s or clock.latest_s > run.overdue_s or run.requested:
+            run.advance()
+        return True
 
     def settle_jump(self, following: wire.Packet | None = None) -> None:
         """Take a packet that is held for jumping ahead, unless `following` speaks against it."""
@@ -222,41 +255,13 @@ class Wearer:
         self.clock.reset()
         self.publisher.renew()
 
-    def _extend(self, packet: wire.Packet, data: bytes, arrival_s: float | None) -> bool:
-        """Take a packet if it simply continues its stream, as nearly all do."""
-        run, stream = self._run, self._streams.get((packet.device, packet.signal))
-        if (
-            run is None
-            or stream is None
-            or packet.t is None
-            or packet.rate != stream.rate_hz
-            or packet.unit != stream.unit
-            or stream.passed_s < run.late_s
-            or not stream.extend(packet.t - self.clock.origin_s, data)
-        ):
-            return False
-        if self._jumps.long_jump:
-            self._jumps.drop_long()
-        self._advance(run, stream, arrival_s)
-        return True
-
-    def _advance(self, run: Run, stream: Stream, arrival_s: float | None) -> None:
-        clock, self.silence.arrived_s = self.clock, arrival_s
-        if stream.passed_s > clock.latest_s:
-            clock.latest_s = stream.passed_s
-        if clock.latest_s > run.due_s:
-            run.close_due()
-        for estimator in run.requested:
-            estimator.on_samples()
-
     def _take_released(self, released: list[HeldPacket]) -> None:
         queue = deque(released)
         while queue:
             if confirmed := self._jumps.settle_short(queue[0].packet):
                 queue.extendleft(confirmed)
             held = queue.popleft()
-            if not self._extend(held.packet, held.data, held.arrival_s):
-                queue.extendleft(reversed(self._place(held)))
+            queue.extendleft(reversed(self._place(held)))
             if held.resets_clock:
                 message = "the clock went back over an hour: a new run starts"
                 self.publisher.notice("clock_reset", message)
@@ -295,10 +300,14 @@ class Wearer:
         if self._streams.get((stream.device, stream.signal)) is not stream:
             run.add(stream, start_s + lead_s - clock.origin_s)
         passed_s = stream.passed_s
-        stream.accept(start_s - clock.origin_s, data, packet.t is None, run.late_s)
+        may_continue = packet.t is not None and passed_s >= run.late_s
+        if not (may_continue and stream.extend((packet.t or 0.0) - clock.origin_s, data)):
+            stream.accept(start_s - clock.origin_s, data, packet.t is None, run.late_s)
         # Packets that are all dropped must not pass for a signal, or nothing would be said.
         if stream.passed_s > passed_s:
-            self._advance(run, stream, arrival_s)
+            self.silence.arrived_s = arrival_s
+            clock.latest_s = max(clock.latest_s, stream.passed_s)
+            run.advance()
         return []
 
     def _start_run(self, first_unix_s: float) -> Run:

@@ -175,14 +175,9 @@ class Hub(AbstractContextManager["Hub"]):
         Returns:
             For each frame that was fed, its error or None; and the messages that were published.
         """
-        feed, clock = self.engine.feed, time.monotonic
-        now_s, until_s = self._now_s(), clock() + within_s
-        refusals = []
-        for frame in frames:
-            refusals.append(feed(frame, now_s))
-            if clock() > until_s:
-                frames = frames[: len(refusals)]
-                break
+        now_s, until_s = self._now_s(), time.monotonic() + within_s
+        refusals = self.engine.feed_frames(frames, now_s, lambda: time.monotonic() < until_s)
+        frames = frames[: len(refusals)]
         self.packet_count += len(frames)
         self._refused_count += len(frames) - refusals.count(None)
         for observer in self._observers:

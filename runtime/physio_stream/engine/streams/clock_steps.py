@@ -25,8 +25,8 @@ _MOST_SENDERS = 64
 
 
 @dataclass(slots=True)
-class _Sender:
-    """One signal of one device. Its stamps here have `shift_s` added."""
+class SenderClock:
+    """The clock of one signal of one device. Its stamps here have `shift_s` added."""
 
     shift_s: float
     stamp_s: float
@@ -36,6 +36,13 @@ class _Sender:
     spacing_s: float = 0.0
     suspect: tuple[float, float] | None = None  # the first stamp after a step, and its arrival
 
+    def note(self, stamp_s: float, arrival_s: float) -> None:
+        """Take the shifted stamp of a packet that is no step."""
+        if not -_STEADY_LAG_S < arrival_s - stamp_s - self.steady_lag_s < _STEADY_LAG_S:
+            self.steady_lag_s, self.steady_since_s = arrival_s - stamp_s, arrival_s
+        self.spacing_s, self.stamp_s = stamp_s - self.stamp_s, stamp_s
+        self.arrival_s, self.suspect = arrival_s, None
+
 
 class ClockSteps:
     """Shifts the stamps of one wearer's senders by the steps that their clocks have made."""
@@ -44,11 +51,16 @@ class ClockSteps:
 
     def __init__(self, clock: RunClock, publisher: Publisher) -> None:
         self._clock, self._publisher = clock, publisher
-        self._senders: dict[tuple[str, str | None], _Sender] = {}
+        self._senders: dict[tuple[str, str | None], SenderClock] = {}
 
     def reset(self) -> None:
         """Forget all steps, so that the next run takes each clock as it is."""
         self._senders.clear()
+
+    def unshifted(self, packet: wire.Packet) -> SenderClock | None:
+        """The clock of the sender of `packet`, if it is known and its stamps hold as they are."""
+        sender = self._senders.get((packet.device, packet.signal))
+        return None if sender is None or sender.shift_s else sender
 
     def corrected(self, packet: wire.Packet, data: bytes, arrival_s: float) -> wire.Packet | None:
         """The `packet` of `data` in the run's time, or None if it is dropped for a leap ahead."""
@@ -68,24 +80,22 @@ class ClockSteps:
             if shift_s != sender.shift_s:
                 self._announce(packet, sender.shift_s - shift_s, shift_s)
                 sender.shift_s = shift_s
-            sender.steady_lag_s, sender.steady_since_s = arrival_s - sent_s - shift_s, arrival_s
-        stamp_s = sent_s + sender.shift_s
-        sender.spacing_s, sender.stamp_s = stamp_s - sender.stamp_s, stamp_s
-        sender.arrival_s, sender.suspect = arrival_s, None
+                sender.steady_lag_s = math.inf
+        sender.note(sent_s + sender.shift_s, arrival_s)
         return _shifted(packet, sent_s, sender.shift_s) if sender.shift_s else packet
 
-    def _admit(self, packet: wire.Packet, sent_s: float, arrival_s: float) -> _Sender | None:
+    def _admit(self, packet: wire.Packet, sent_s: float, arrival_s: float) -> SenderClock | None:
         wire.check_stamp(sent_s)
         if packet.signal not in wire.SIGNALS or len(self._senders) >= _MOST_SENDERS:
             return None
         # It may share a clock that has already stepped.
         shifts_s = [0.0, *(each.shift_s for each in self._senders.values())]
         shift_s = min(shifts_s, key=lambda each: abs(sent_s + each - self._clock.latest_unix_s))
-        sender = _Sender(shift_s, sent_s + shift_s, arrival_s)
+        sender = SenderClock(shift_s, sent_s + shift_s, arrival_s)
         self._senders[packet.device, packet.signal] = sender
         return sender
 
-    def _shift_s(self, sender: _Sender, sent_s: float, arrival_s: float) -> float | None:
+    def _shift_s(self, sender: SenderClock, sent_s: float, arrival_s: float) -> float | None:
         """The shift for a packet whose lag is new, or None while it may be the start of a step."""
         moved_s, waited_s = sent_s + sender.shift_s - sender.stamp_s, arrival_s - sender.arrival_s
         bridging_s = sender.shift_s + max(waited_s, 0.0) - moved_s
@@ -113,7 +123,7 @@ class ClockSteps:
         )
 
 
-def _keeps_pace(sender: _Sender, sent_s: float, arrival_s: float, for_s: float) -> bool:
+def _keeps_pace(sender: SenderClock, sent_s: float, arrival_s: float, for_s: float) -> bool:
     """Whether stamps and arrivals have advanced alike since the suspect packet, for `for_s`."""
     first_sent_s, first_arrival_s = sender.suspect or (math.inf, math.inf)
     moved_s, waited_s = sent_s - first_sent_s, arrival_s - first_arrival_s

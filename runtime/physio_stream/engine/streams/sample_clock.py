@@ -38,16 +38,20 @@ class SampleClock:
 
     A tick is a sample, or a millisecond of intervals. It lasts `tick_s`, and the first lies at
     `start_s`. Stamps may be off by `first_jitter_s` until their own jitter is known.
+
+    Attributes:
+        exact_s: A packet that starts this close to `next_s` is exact, and needs no placing.
+        exact_run: The exact packets since the last that was placed.
     """
 
     __slots__ = (
-        "_exact_run",
-        "_exact_s",
         "_jitter_s",
         "_offset_s",
         "_run_start",
         "_steer_at_s",
         "_tick_s",
+        "exact_run",
+        "exact_s",
         "map",
         "next_s",
         "ticks",
@@ -55,9 +59,9 @@ class SampleClock:
 
     def __init__(self, tick_s: float, start_s: float, first_jitter_s: float) -> None:
         self._tick_s = tick_s
-        self._exact_s = min(_EXACT_S, 0.4 * tick_s)
+        self.exact_s = min(_EXACT_S, 0.4 * tick_s)
         self._jitter_s = first_jitter_s
-        self._exact_run = 0
+        self.exact_run = 0
         self.ticks = 0.0
         self.map: TickMap = (0.0, start_s, tick_s, tick_s)
         self.restart(start_s)
@@ -76,27 +80,21 @@ class SampleClock:
             self.map = (self.ticks, self.next_s, self._tick_s, self._tick_s)
             self.restart(self.next_s)
 
-    def add(self, ticks: float) -> None:
-        """Count so many more `ticks`."""
+    def add(self, ticks: float) -> float:
+        """Count so many more `ticks`, and return the new `next_s`."""
         self.ticks += ticks
         first_tick, first_s, tick_s, _ = self.map
-        self.next_s = first_s + (self.ticks - first_tick) * tick_s
-
-    def is_exact(self, start_s: float) -> bool:
-        """Whether a packet at `start_s` starts just where it is due: the usual case."""
-        if abs(start_s - self.next_s) < self._exact_s:
-            self._exact_run += 1
-            return True
-        return False
+        self.next_s = next_s = first_s + (self.ticks - first_tick) * tick_s
+        return next_s
 
     def place(self, start_s: float, ticks: float, by_arrival: bool) -> Placement:
         """Judge a packet of `ticks` at `start_s` that is not exact, but later than the last.
 
         `by_arrival` says that it has no stamp, and was timed by its arrival.
         """
-        if self._exact_run >= _EXACT_RUN:
+        if self.exact_run >= _EXACT_RUN:
             self._jitter_s = self._offset_s = 0.0
-        self._exact_run = 0
+        self.exact_run = 0
         span_s = ticks * self._tick_s
         deviation_s = start_s - self.next_s - self._offset_s
         least_s = _ARRIVAL_TOLERANCE_S if by_arrival else _LEAST_TOLERANCE_S

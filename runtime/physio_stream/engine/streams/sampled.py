@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from physio_stream import wire
 from physio_stream.engine.publisher import Publisher
+from physio_stream.engine.streams.clock_steps import SenderClock
 from physio_stream.engine.streams.gaps import Gaps, has_missing, holes
 from physio_stream.engine.streams.pace import ArrivalProbe, OverlapProbe, RateProbe
 from physio_stream.engine.streams.repetition import LIMITS, Repetition
@@ -39,7 +40,7 @@ class Stream:
         *("_map", "_overlaps", "_pending", "_probe", "_probed_s", "_publisher", "_repetition"),
         *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s", "buffers"),
         *("closed_s", "device", "fault", "first_s", "last_data", "passed_s", "rate_hz", "scale"),
-        *("sensor_fault", "signal", "unit"),
+        *("sender_clock", "sensor_fault", "signal", "unit", "_usual_bytes", "_usual_ticks"),
     )
 
     def __init__(
@@ -75,6 +76,8 @@ class Stream:
         self._running = False
         self._pending: list[bytes] = []
         self._gaps = Gaps()
+        self._usual_bytes, self._usual_ticks = 0, 0.0  # of the last packet that was measured
+        self.sender_clock: SenderClock | None = None
 
     def measure(self, data: bytes) -> tuple[float, float]:
         """Check `data`, and return its ticks and the seconds by which it begins before `t`."""
@@ -84,6 +87,7 @@ class Stream:
             raise PacketError("bad_values", f"{self.signal} values must be whole {whole}")
         if ticks * self._tick_s > wire.MAX_PACKET_S:
             raise PacketError("too_large", "a packet holds at most an hour of signal")
+        self._usual_bytes, self._usual_ticks = len(data), float(ticks)
         return ticks, 0.0
 
     def span_s(self, ticks: float) -> float:
@@ -92,11 +96,20 @@ class Stream:
 
     def extend(self, stamp_s: float, data: bytes) -> bool:
         """Take `data` if `stamp_s` is exactly where the last packet ended, and say if it was."""
-        ticks, lead_s = self.measure(data)
-        if ticks and self._running and self._sample_clock.is_exact(stamp_s - lead_s):
-            self._append(stamp_s - lead_s, data, ticks)
-            return True
-        return False
+        sample_clock = self._sample_clock
+        if len(data) == self._usual_bytes:
+            ticks = self._usual_ticks
+        else:
+            ticks, lead_s = self.measure(data)
+            stamp_s -= lead_s
+        exact_s = sample_clock.exact_s
+        if not (-exact_s < stamp_s - sample_clock.next_s < exact_s and self._running and ticks):
+            return False
+        sample_clock.exact_run += 1
+        self._pending.append(data)
+        self._last_start_s, self.last_data = stamp_s, data
+        self.passed_s = sample_clock.add(ticks)
+        return True
 
     def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
         """Take any other `data` from `start_s`, less repeats and what lies before `late_s`.
@@ -173,9 +186,7 @@ class Stream:
     def _append(self, start_s: float, data: bytes, ticks: float) -> None:
         self._pending.append(data)
         self._last_start_s, self.last_data = start_s, data
-        sample_clock = self._sample_clock
-        sample_clock.add(ticks)
-        self.passed_s = sample_clock.next_s
+        self.passed_s = self._sample_clock.add(ticks)
 
     def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
         if start_s > self._last_start_s:
