@@ -11,7 +11,6 @@ from typing import Any
 import jinja2
 
 from physio_stream.engine.night.history import is_nap, reported_nights
-from physio_stream.engine.night.models import NightModels
 from physio_stream.kinds import KINDS, NAP
 from physio_stream.models.model import Model
 from physio_stream.report import charts, formatting, night_measures
@@ -68,13 +67,12 @@ class Reporter:
     """Lays estimates out as periods, and renders those as HTML.
 
     Args:
-        models: The models whose cards may be quoted.
+        models: The models whose cards may be quoted. Only the cards are kept, so this pickles.
         zone: The time zone to give times in. By default it is this computer's.
     """
 
     def __init__(self, models: Sequence[Model], zone: tzinfo | None = None) -> None:
-        self._models, self._zone = models, zone
-        self._cards = {model.id: model.card for model in models}
+        self._cards, self._zone = {model.id: model.card for model in models}, zone
 
     def recording(self, wearer: str, estimates: Sequence[Estimate]) -> list[Period]:
         """Lay out each night of a recording, and then the whole of it if there is more."""
@@ -154,8 +152,8 @@ class Reporter:
             if named := (night.course or {}).get("apnea_model"):
                 found.append(named)
             elif night.model in self._cards:  # stored by 0.2.0, which names only the stager
-                apnea = NightModels(self._models).apnea
-                found += [each.id for each in apnea if each.card.signals == ("beats",)][:1]
+                apnea = {name: card for name, card in self._cards.items() if card.task == "apnea"}
+                found += [name for name, card in apnea.items() if card.signals == ("beats",)][:1]
         return sorted(set(found))
 
 

@@ -3,16 +3,14 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Annotated
 
 import msgspec
 from aiohttp import web
 
 from physio_stream.errors import HubError
 from physio_stream.kinds import check_kinds
-from physio_stream.report.series import gather
 from physio_stream.web.context import Context
-from physio_stream.web.params import Query, Selection, Span, answer, read_query
+from physio_stream.web.params import Query, Selection, answer, read_query
 from physio_stream.web.sse import EventStreams
 
 _ONE_PACKET = ("application/json", "application/msgpack")
@@ -30,10 +28,6 @@ class _Wearer(Query):
     wearer: str
 
 
-class _Thinning(Span):
-    points: Annotated[int, msgspec.Meta(ge=1, le=5000)] = 500
-
-
 class Api:
     """The handlers of the JSON API and of `/metrics`. `recheck` cuts one whose token lapsed."""
 
@@ -49,7 +43,6 @@ class Api:
             web.get("/api/latest", self._get_latest),
             web.get("/api/wearers", self._get_wearers),
             web.get("/api/history", self._get_history),
-            web.get("/api/series", self._get_series),
             web.get("/api/events", self._streams.stream, allow_head=False),
             web.post("/api/packets", self._post_packets),
             web.delete("/api/attention", self._dismiss),
@@ -80,18 +73,6 @@ class Api:
                 raise web.HTTPNotFound(text="no message WEARER/KIND/RUN/SEQ like `after` is stored")
             fields["cursor"] = max(wanted.cursor, cursor)
         return self._history.messages(check_kinds(fields.pop("kind")), **fields)
-
-    async def _get_series(self, request: web.Request) -> web.Response:
-        return answer(await asyncio.to_thread(self._thin, read_query(request, _Thinning)))
-
-    def _thin(self, wanted: _Thinning) -> dict[str, object]:
-        estimates = self._history.estimates(wanted.wearer, wanted.start, wanted.end)
-        step_s = (wanted.end - wanted.start) / wanted.points
-        thinned = {}
-        for name, series in gather(estimates, wanted.start, wanted.end).items():
-            points, gaps = series.thinned(step_s)
-            thinned[name] = {"points": points, "gaps": gaps}
-        return {"series": thinned}
 
     async def _post_packets(self, request: web.Request) -> web.Response:
         # A browser asks before it sends these types to another site.

@@ -183,8 +183,7 @@ class Authorizer:
 
     async def _log_out(self, request: web.Request) -> web.Response:
         response = web.Response(status=204)
-        for name in (_cookie_name(request), _COOKIE):
-            response.del_cookie(name)
+        response.del_cookie(_cookie_name(request))
         return response
 
     async def _add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
@@ -207,7 +206,7 @@ def has_logged_in(request: web.Request) -> bool:
 def _secrets(request: web.Request) -> tuple[str, str]:
     """Return the bearer token and the cookie of `request`. One that is missing is empty."""
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-    cookie = request.cookies.get(_cookie_name(request)) or request.cookies.get(_COOKIE, "")
+    cookie = request.cookies.get(_cookie_name(request), "")
     return bearer if scheme.lower() == "bearer" else "", cookie
 
 

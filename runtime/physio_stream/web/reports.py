@@ -1,21 +1,14 @@
-"""Reports, drawn from the store."""
+"""The routes of reports and series, which read many stored messages and so go to a worker."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import msgspec
 from aiohttp import web
 
 from physio_stream import wire
-from physio_stream.engine.night.epoch_log import LONGEST_NIGHT
-from physio_stream.engine.night.history import reported_nights
-from physio_stream.features.epochs.records import EPOCH_S
-from physio_stream.models.model import Model
-from physio_stream.report.document import CONTENT_POLICY, Reporter
-from physio_stream.store.queries import History
+from physio_stream.web.context import Context
 from physio_stream.web.params import Query, Span, Time, read_query, zone_named
-
-_NIGHTS_IN_DETAIL = 7  # earlier ones show what their `night` message holds
+from physio_stream.web.worker import Worker
 
 
 class _Day(Span):
@@ -31,35 +24,50 @@ class _Nights(Query):
     zone: str | None = None
 
 
-def draw(request: web.Request, history: History, models: Sequence[Model]) -> web.Response:
-    """Answer a `request` for a report from `history`, quoting the cards of `models`."""
-    if request.match_info["name"] == "nights":
-        html = _draw_nights(read_query(request, _Nights), history, models)
-    else:
-        html = _draw_day(read_query(request, _Day), history, models)
-    headers = {"Content-Security-Policy": CONTENT_POLICY}
-    return web.Response(text=html, content_type="text/html", headers=headers)
+class _Thinning(Span):
+    points: Annotated[int, msgspec.Meta(ge=1, le=5000)] = 500
 
 
-def _draw_day(day: _Day, history: History, models: Sequence[Model]) -> str:
-    # A night that starts in the day can end after it.
-    later = history.estimates(day.wearer, day.end, day.end + EPOCH_S * LONGEST_NIGHT, ["night"])
-    estimates = history.estimates(day.wearer, day.start, day.end) + later
-    reporter = Reporter(models, zone_named(day.zone))
-    return reporter.report([reporter.period("Day", day.wearer, estimates, day.start, day.end)])
+class Reports:
+    """The handlers of reports and series. They import Jinja, which the other routes do without."""
 
+    def __init__(self, context: Context) -> None:
+        self._history, self._models, self._worker = context.history, context.models, Worker()
 
-def _draw_nights(last: _Nights, history: History, models: Sequence[Model]) -> str:
-    stored = history.estimates(last.wearer, -wire.MAX_TIME_S, last.end, ["night"])
-    nights, reporter = (
-        reported_nights(stored)[-last.count :],
-        Reporter(models, zone_named(last.zone)),
-    )
-    if not nights:
-        raise web.HTTPNotFound(text="no night is stored for this wearer")
-    periods = [reporter.night(night, ()) for night in nights[:-_NIGHTS_IN_DETAIL]]
-    for night in nights[-_NIGHTS_IN_DETAIL:]:
-        periods.append(
-            reporter.night(night, history.estimates(last.wearer, night.start, night.end))
+    def routes(self) -> list[web.RouteDef]:
+        """Return the routes of these handlers."""
+        return [
+            web.get("/report/{name:day|nights}", self._get_report),
+            web.get("/api/series", self._get_series),
+        ]
+
+    async def close(self, _: web.Application) -> None:
+        """End the worker."""
+        self._worker.stop()
+
+    async def _get_report(self, request: web.Request) -> web.Response:
+        from physio_stream.report.document import CONTENT_POLICY, Reporter
+        from physio_stream.report.stored import day_report, nights_report
+
+        call, history = self._worker.call, self._history
+        if request.match_info["name"] == "nights":
+            last = read_query(request, _Nights)
+            reporter = Reporter(self._models, zone_named(last.zone))
+            html = await call(nights_report, history, reporter, last.wearer, last.end, last.count)
+        else:
+            day = read_query(request, _Day)
+            reporter = Reporter(self._models, zone_named(day.zone))
+            html = await call(day_report, history, reporter, day.wearer, day.start, day.end)
+        if html is None:
+            raise web.HTTPNotFound(text="no night is stored for this wearer")
+        headers = {"Content-Security-Policy": CONTENT_POLICY}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+    async def _get_series(self, request: web.Request) -> web.Response:
+        from physio_stream.report.stored import series_json
+
+        span = read_query(request, _Thinning)
+        body = await self._worker.call(
+            series_json, self._history, span.wearer, span.start, span.end, span.points
         )
-    return reporter.report(periods, stored)
+        return web.Response(body=body, content_type="application/json")

@@ -13,6 +13,7 @@ from physio_stream import wire
 from physio_stream.web.api import Api
 from physio_stream.web.auth import Authorizer
 from physio_stream.web.context import Context
+from physio_stream.web.reports import Reports
 from physio_stream.web.site import Site
 from physio_stream.web.uploads import Uploads
 
@@ -35,9 +36,9 @@ async def serve(
     _log.addFilter(lambda record: not _is_about_a_client(record))
     app = web.Application(client_max_size=wire.MAX_PACKET_BYTES)
     authorizer.protect(app)
-    uploads = Uploads(context, authorizer.recheck)
-    app.on_cleanup.append(uploads.close)
-    for handlers in (Api(context, authorizer.recheck), uploads, Site(context)):
+    uploads, reports = Uploads(context, authorizer.recheck), Reports(context)
+    app.on_cleanup.extend((uploads.close, reports.close))
+    for handlers in (Api(context, authorizer.recheck), uploads, reports, Site(context)):
         app.add_routes(handlers.routes())
     runner = web.AppRunner(
         app,

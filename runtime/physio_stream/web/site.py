@@ -1,4 +1,4 @@
-"""The routes of the web page: its files, its pieces and its reports."""
+"""The routes of the web page: its files and its pieces."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +15,13 @@ _SLOW_PIECES = ("charts", "trends")
 
 
 class Site:
-    """Serves the web page, and draws its pieces and reports on threads of their own."""
+    """Serves the web page, and draws its pieces on threads of their own."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         # Drawing competes with the hub for Python's lock, and goes on when its reader has left. So
-        # each sort has one thread, and the present values never wait for a chart or a report.
-        self._quick, self._slow, self._reports = (ThreadPoolExecutor(1) for _ in range(3))
+        # each sort has one thread, and the present values never wait for a chart.
+        self._quick, self._slow = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     def routes(self) -> list[web.AbstractRouteDef]:
         """Return the routes to add to the web application."""
@@ -30,7 +30,6 @@ class Site:
             web.get(r"/static/{name:[a-z]+\.(?:js|css|svg)}", _static, name="static"),
             web.get("/page/about", self._get_about),
             web.get("/page/{name:[a-z]+}", self._get_piece),
-            web.get("/report/{name:day|nights}", self._get_report),
         ]
 
     async def _get_about(self, request: web.Request) -> web.Response:
@@ -47,12 +46,6 @@ class Site:
         if html is None:
             raise web.HTTPNotFound(text="the page has no such piece")
         return web.Response(text=html, content_type="text/html")
-
-    async def _get_report(self, request: web.Request) -> web.Response:
-        from physio_stream.web.reports import draw
-
-        history, models = self._context.history, self._context.models
-        return await asyncio.wrap_future(self._reports.submit(draw, request, history, models))
 
 
 async def _static(request: web.Request) -> web.FileResponse:

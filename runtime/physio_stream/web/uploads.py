@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +12,13 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-import psutil
 from aiohttp import web
 
 from physio_stream import wire
 from physio_stream.models.model import SHIPPED
 from physio_stream.web.context import Context
 from physio_stream.web.params import Query, answer, read_query, zone_named
+from physio_stream.web.worker import start_module
 
 MOST_FILE_MB = 200
 _MOST_FILES = 4
@@ -81,7 +80,7 @@ class Uploads:
             try:
                 await _receive(request, path)
                 self._recheck(request)
-                command = "analyze", name, f"--report={_report_of(path)}"
+                command = ["analyze", name, f"--report={_report_of(path)}"]
                 has_report, words = await self._run(command, path, dropped.zone)
             except BaseException:
                 self._delete(key)
@@ -117,21 +116,16 @@ class Uploads:
         if path := self._files.pop(key, None):
             shutil.rmtree(path.parents[1], ignore_errors=True)
 
-    async def _run(
-        self, command: list[str] | tuple[str, ...], path: Path, zone: str
-    ) -> tuple[bool, str]:
+    async def _run(self, command: list[str], path: Path, zone: str) -> tuple[bool, str]:
         """Run `command` beside `path`. Return whether it succeeded, and its output or its error."""
-        # Without -P, a dropped file could stand in for a module.
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "physio_stream", *command, *self._models),
+        process = await start_module(
+            *("physio_stream", *command, *self._models),
             cwd=path.parent,
             env=os.environ | {"PYTHONUTF8": "1"} | ({"TZ": zone} if zone_named(zone) else {}),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
-        with suppress(psutil.Error):
-            psutil.Process(process.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
         try:
             output, log = await asyncio.wait_for(process.communicate(), _COMMAND_S)
         except TimeoutError:

@@ -132,8 +132,13 @@ def test_bad_settings_are_refused(tmp_path):
             make_settings(**{"address": "127.0.0.1:0", "data_dir": tmp_path} | settings)
 
 
+def cookie_name(url):
+    return f"physio_stream_{urlsplit(url).port}"
+
+
 def test_a_wrong_token_gets_nothing_and_changes_nothing(locked):
-    for headers in ({}, {"Authorization": f"Bearer {TOKEN}é"}, {"Cookie": "physio_stream=0"}):
+    cookie = f"{cookie_name(locked.url)}=0"
+    for headers in ({}, {"Authorization": f"Bearer {TOKEN}é"}, {"Cookie": cookie}):
         assert {locked.call(path, **headers).status for path in PRIVATE} == {401}
         assert locked.post(event("mode", "night", "victim"), **headers).status == 401
     # A header that the server cannot parse must not reach the log.
@@ -144,10 +149,11 @@ def test_a_wrong_token_gets_nothing_and_changes_nothing(locked):
 
 def test_a_login_is_a_cookie_for_one_port(locked):
     cookie = locked.call("/api/login", body=TOKEN).headers["Set-Cookie"]
-    assert cookie.startswith(f"physio_stream_{urlsplit(locked.url).port}=") and TOKEN not in cookie
+    assert cookie.startswith(f"{cookie_name(locked.url)}=") and TOKEN not in cookie
     assert "HttpOnly" in cookie and "Secure" in cookie
     value = cookie.partition(";")[0].partition("=")[2]
-    assert locked.call("/api/latest", Cookie=f"physio_stream={value}").status == 200  # as of 0.2
+    for name, status in {cookie_name(locked.url): 200, "physio_stream": 401}.items():
+        assert locked.call("/api/latest", Cookie=f"{name}={value}").status == status
     assert locked.call("/page/file", {"name": "a.csv"}, body="1").status == 401
 
 
@@ -171,10 +177,11 @@ def test_wrong_tokens_shut_out_their_own_address_alone(data_dir):
             assert api.call("/api/latest", Authorization="Bearer an old one").status == 401
         assert api.call("/api/latest", **right).status == 200
 
+        name = cookie_name(hub.page)
         for way, guess in {
             "login": lambda client, text: client.call("/api/login", body=text),
             "bearer": lambda client, text: client.call("/metrics", Authorization=f"Bearer {text}"),
-            "cookie": lambda client, text: client.call("/metrics", Cookie=f"physio_stream={text}"),
+            "cookie": lambda client, text: client.call("/metrics", Cookie=f"{name}={text}"),
         }.items():
             clients = [Client(hub.page, X_Forwarded_For=f"claim {n}, {way}") for n in range(12)]
             statuses = [guess(client, str(n)).status for n, client in enumerate(clients)]
