@@ -87,7 +87,7 @@ test: lint
 fuzz: .venv/.dev
 	$(INSTALL) -e '.[fuzz]'
 	@$(KEEP_GPU)
-	for target in packets bluetooth files recordings; do $(BIN)/python -m fuzz $$target $(FUZZ_S) || exit; done
+	for target in packets bluetooth files exports recordings; do $(BIN)/python -m fuzz $$target $(FUZZ_S) || exit; done
 
 soak: fuzz
 	$(BIN)/pytest -q -m 'soak or hypothesis' --hypothesis-profile soak $(ARGS)

@@ -5,6 +5,7 @@ import hashlib
 import importlib
 import os
 import sys
+import warnings
 from pathlib import Path
 from types import FunctionType
 
@@ -31,6 +32,7 @@ def main(name: str, seconds: str = "600") -> None:
     for seed in target.seeds():
         (folder / "corpus" / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
         target.check(seed)  # compiling must not count as a hang
+    warnings.simplefilter("error", RuntimeWarning)  # a user would see it
     instrument_runtime()
     options = [f"-max_total_time={seconds}", f"-artifact_prefix={folder}/", "-max_len=8192"]
     options += ["-timeout=30", "-rss_limit_mb=2048", "-print_final_stats=1"]

@@ -182,37 +182,60 @@ def labchart(days=46095.5):
     return header + "\n".join(rows) + "\n"
 
 
-def mat(**variables):
+def mat(is_packed=True, **variables):
     file = io.BytesIO()
-    savemat(file, variables, do_compression=True)
+    savemat(file, variables, do_compression=is_packed)
     return file.getvalue()
 
 
+LABCHART = {
+    **{"data": np.append(WAVE * 0, WAVE), "datastart": [[1], [201]], "dataend": [[200], [400]]},
+    **{"titles": ["EEG", "ECG"], "samplerate": [[100], [250]], "blocktimes": 740_000.5},
+    **{"unittext": ["mV"], "unittextmap": [[1], [1]]},
+}
+BIOPAC = {"data": np.c_[WAVE * 0, WAVE], "labels": ["EMG", "ECG100C"], "isi": 4, "isi_units": "ms"}
 SIDECAR = json.dumps({"SamplingFrequency": 250, "Columns": ["cardiac", "respiratory"]})
 
 
-def sample_files():
+def tracker_files():
     records = [("HeartRate", 0, 0, 60, "a"), ("StepCount", 0, 90, 30, "a")]
-    takeout = {"steps-1.json": FITBIT_STEPS, "raw_hr_hr.csv": WITHINGS}
+    records.append(("OxygenSaturation", 0, 0, 0.95, "a"))
     return {
-        "a.SpO2": contec(),
-        "a.spoR": spo2_review(),
-        "a.vld": wellue(),
-        "20260314230000": ring_s(),
         "export.xml": apple(records, "<!DOCTYPE HealthData [<!ELEMENT a EMPTY>]>"),
         "a.tcx": tcx(range(3)),
+        "a.gpx": GPX,
         "heart_rate-1.json": FITBIT_RATES,
+        "steps-1.json": FITBIT_STEPS,
+        "intraday.json": FITBIT_API,
         "training.json": POLAR_TRAINING,
         "247ohr.json": POLAR_DAYS,
         "Minute SpO2.csv": FITBIT_SPO2,
+        "steps_1.csv": "timestamp,steps,data source\n2026-03-14T23:00:00Z,40,a\n",
         "raw_tracker_steps.csv": WITHINGS,
-        "takeout.zip": zipped(takeout),
         "monitor.fit": monitoring(),
         "swim.fit": swim(),
+    }
+
+
+def sample_files():
+    short = WAVE[:20]
+    people = [{"ecg": short}, {"ecg": short}]
+    return tracker_files() | {
+        "a.SpO2": contec(),
+        "b.SpO2": contec(lead=b"\1\0"),
+        "a.spoR": spo2_review(),
+        "a.vld": wellue(),
+        "b.vld": wellue(6, 1),
+        "20260314230000": ring_s(),
+        "takeout.zip": zipped({"steps-1.json": FITBIT_STEPS, "raw_hr_hr.csv": WITHINGS}),
         "a.acq": acq(),
         "v.vhdr": vhdr(),
         "m.vmrk": VMRK,
         "labchart.txt": labchart(),
+        "blocks.txt": labchart() + labchart(46095.75),
         "a.mat": mat(ecg=WAVE, fs=250),
+        "struct.mat": mat(False, data={"ekg": {"v": short, "t": np.arange(20) / 250}, "s": people}),
+        "labchart.mat": mat(False, **LABCHART),
+        "biopac.mat": mat(False, **BIOPAC),
         "sub-1_physio.json": SIDECAR,
     }

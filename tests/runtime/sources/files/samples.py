@@ -11,6 +11,7 @@ SEGMENTS = b"person,start,end,label\na,0,60.5,rest\nb,31/01/2025 12:00,2025-01-3
 # Files that lie beside one that is damaged.
 COMPANIONS = {
     "f.dat": b"rr\n800\n900\n",
+    "g.hea": b"g 0 250\n",
     "v.eeg": bytes(range(240)),
     "m.eeg": bytes(range(240)),
     "m.vhdr": make_devices.vhdr("m").encode(),
@@ -33,6 +34,7 @@ def sample_files():
         "IBI.csv": f"{make.START_S}.0, IBI\n1.5,0.8\n2.4,0.9\n9.0,0.7\n",
         "EDA.csv": f"{make.START_S}.0\n4.0\n0.5\n0.6\n",
         "f.hea": "f 1 250 4 12:00:00 31/01/2025\nf.dat 16 200 16 0 0 0 0 ECG\n",
+        "g.atr": b"\xc8\x04" * 5 + b"\0\0",
         "apple.csv": make.apple_watch(),
         "opensignals.txt": make.opensignals(),
         "shimmer.csv": make.shimmer(),
@@ -50,6 +52,12 @@ def sample_files():
         "raw_hr_hr.csv": 'start,duration,value\n2026-03-15T01:08:00+01:00,"[60,30]","[61,62]"\n',
         "rr.csv.gz": gzip.compress("rr\n800\n900\n".encode("utf-16"), mtime=0),
         "rr.xlsx": make.workbook([["rr"], [800], [900.5]]),
+        "held.csv": "rr\n" + "".join(f"{800 + 37 * i % 90}\n" * 4 for i in range(25)),
+        "open.csv": "time,rr\n1,720,728\n2,709\n3,700,694\n",
+        "flow.csv": "Name,Date,Start time\nA,14-03-2026,23:00:00\nSample rate,Time,HR (bpm)\n"
+        "1,00:00:00,60\n,00:00:01,61\n",
+        "days.csv": "time,hr\n" + "".join(f"{46095 + i / 86400:.8f},60\n" for i in range(4)),
+        "minutes.csv": "time,hr\n" + "".join(f"14.03.26 23:0{i // 3},60\n" for i in range(9)),
         "rr.txt": "\n".join(str(800 + 37 * i % 90) for i in range(30)),
     } | make_devices.sample_files()
     return {name: c.encode() if isinstance(c, str) else c for name, c in files.items()}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import read_segments
-from tests.runtime.sources.files.samples import COMPANIONS, SEGMENTS, check_sound, sample_files
+from tests.runtime.sources.files.samples import SEGMENTS, check_sound, sample_files
 
 TOKENS = [b"", b"\n", b",", b";", b"\t", b'"', b"-", b"0", b"nan", b"inf", b"e308", b"9" * 20]
 EDITS = st.lists(
@@ -36,9 +36,6 @@ def edited(content, edits):
 @pytest.mark.parametrize("examples", [300, pytest.param(5000, marks=pytest.mark.soak)])
 def test_damage_gives_a_file_error_or_sound_tracks(read_as, tmp_path, examples):
     originals = sample_files()
-    for name, content in COMPANIONS.items():
-        with contextlib.suppress(FileError):
-            read_as(name, content)
 
     @settings(max_examples=examples, derandomize=examples < 1000)
     @given(st.sampled_from(sorted(originals)), EDITS, HINTS)

@@ -15,7 +15,7 @@ from tests.runtime.sources.files.samples import sample_files
 
 TIMES_S = np.arange(1000) / 130 + 2.5 * (np.arange(1000) >= 407)
 TABLE = "\ufefftime;ecg\r\n" + "".join(f"{t:.4f};{x}\r\n\r\n" for t, x in np.c_[TIMES_S, WAVE])
-FILES = {name: content for name, content in sample_files().items() if name != "f.hea"} | {
+FILES = sample_files() | {
     "timed.csv": TABLE.encode(),
     "commas.csv": TABLE.replace(".", ",").encode(),
     "acc.csv": ("t,x,y,z\n" + "".join(f"{i / 50},{x},0,1\n" for i, x in enumerate(WAVE))).encode(),
