@@ -1,7 +1,7 @@
 """Make a recording of evenly sampled channels, for formats that give names, rates and arrays."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -82,26 +82,43 @@ def _read_signal(signal: str, group: list[SampledChannel], hints: Hints) -> Trac
     rate_hz = hints.rate_hz if first.rate_hz is None else first.rate_hz
     if rate_hz is None:
         raise tracks.UnusableSignalError(f"{origin} has no sampling rate; give it with --rate")
-    if not 0 < rate_hz <= MAX_RATE_HZ:
-        raise FileError(f"it is damaged: {origin} has a rate of {rate_hz:g} Hz")
-    tracks.check_stated_rate(rate_hz, hints, signal)
-    # Laboratories sample far faster than a hub takes, and some sample a belt just too slowly.
-    step = math.ceil(rate_hz / SIGNALS[signal].max_rate_hz)
-    repeats = 2 if signal == "resp" and 0.5 <= rate_hz / SIGNALS[signal].min_rate_hz < 1 else 1
-    size = step * max(disk_arrays.BLOCK_ROWS // step, 1)
 
     def read_block(at: int) -> Floats:
-        block = np.column_stack(
-            [v[at : at + size].astype(float) * c.scale for c, v in zip(group, columns, strict=True)]
-        )
+        rows = slice(at, at + disk_arrays.BLOCK_ROWS)
+        block = [v[rows].astype(float) * c.scale for c, v in zip(group, columns, strict=True)]
         disk_arrays.release(columns[0])
-        block = _thinned(block, step, signal) if step > 1 else np.repeat(block, repeats, axis=0)
-        return block[:, 0] if len(group) == 1 else block
+        return np.column_stack(block)
 
-    if step * repeats > 1:
+    blocks = map(read_block, range(0, len(columns[0]), disk_arrays.BLOCK_ROWS))
+    return sampled_track(signal, blocks, rate_hz, unit, hints, origin)
+
+
+def sampled_track(
+    signal: str,
+    blocks: Iterator[Floats],
+    rate_hz: float,
+    unit: str | None,
+    hints: Hints,
+    origin: str,
+) -> Track:
+    """As `make_track`, for `blocks` with a column for each channel, at a rate that a hub takes.
+
+    Laboratories sample far faster than that, and some sample a belt just too slowly.
+    """
+    if signal in ("rr", channels.BEATS) or not 0 < rate_hz <= MAX_RATE_HZ:
+        raise tracks.UnusableSignalError(f"{origin} cannot hold {signal} at {rate_hz:g} Hz")
+    tracks.check_stated_rate(rate_hz, hints, signal)
+    spec = SIGNALS[signal]
+    if (step := math.ceil(rate_hz / spec.max_rate_hz)) > 1:
         origin += f" at {rate_hz:g} Hz"
-    blocks = map(read_block, range(0, len(columns[0]), size))
-    return tracks.make_track(signal, blocks, rate_hz * repeats / step, unit, hints, origin)
+        blocks = (_thinned(block, step, signal) for block in _in_whole_steps(blocks, step))
+        rate_hz /= step
+    elif signal == "resp" and 0.5 <= rate_hz / spec.min_rate_hz < 1:
+        origin += f" at {rate_hz:g} Hz"
+        blocks = (np.repeat(block, 2, axis=0) for block in blocks)
+        rate_hz *= 2
+    values = blocks if spec.channels > 1 else (block[:, 0] for block in blocks)
+    return tracks.make_track(signal, values, rate_hz, unit, hints, origin)
 
 
 def _read_intervals(
@@ -110,6 +127,16 @@ def _read_intervals(
     if rate_hz is not None and 2 * np.sum(np.diff(values) == 0) > len(values):
         raise tracks.UnusableSignalError(f"{origin} repeats each interval until the next beat")
     return tracks.make_track("rr", values.astype(float), None, unit, hints, origin)
+
+
+def _in_whole_steps(blocks: Iterator[Floats], step: int) -> Iterator[Floats]:
+    """Each block but the last is a multiple of `step` long."""
+    rest = next(blocks)
+    for block in blocks:
+        whole = len(rest) // step * step
+        yield rest[:whole]
+        rest = np.concatenate([rest[whole:], block])
+    yield rest
 
 
 def _thinned(block: Floats, step: int, signal: str) -> Floats:

@@ -106,13 +106,6 @@ def within_limits(signal: str, measured_hz: float) -> float:
     return float(nearest_hz) if math.isclose(nearest_hz, measured_hz, rel_tol=1e-3) else measured_hz
 
 
-def decimation(signal: str, rate_hz: float) -> int:
-    """Return n, to keep one sample in n: recorders repeat readings faster than a hub takes them."""
-    if signal not in READINGS or not SIGNALS[signal].max_rate_hz < rate_hz < math.inf:
-        return 1
-    return math.ceil(rate_hz / SIGNALS[signal].max_rate_hz)
-
-
 def make_track(
     signal: str,
     values: Floats | Iterator[Floats],

@@ -1,12 +1,15 @@
 """Biopac, BrainVision, LabChart, BIDS and MATLAB."""
 
 import gzip
+import struct
+import zlib
 
+import edfio
 import numpy as np
 import pytest
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import Hints, limits, read_recording
+from physio_stream.sources.files import Hints, disk_arrays, limits, read_recording
 from tests.runtime.sources.files import make_devices as make
 
 WAVE = make.WAVE
@@ -67,14 +70,6 @@ def test_bids_cardiac_is_told_by_its_shape_with_an_inherited_sidecar(tmp_path, s
     assert len(recording.tracks[0].values) == 2501
 
 
-LABCHART = {
-    **{"data": np.append(WAVE * 0, WAVE), "datastart": [[1], [201]], "dataend": [[200], [400]]},
-    **{"titles": ["EEG", "ECG"], "samplerate": [[100], [250]], "blocktimes": 740_000.5},
-    **{"unittext": ["mV"], "unittextmap": [[1], [1]]},
-}
-BIOPAC = {"data": np.c_[WAVE * 0, WAVE], "labels": ["EMG", "ECG100C"], "isi": 4, "isi_units": "ms"}
-
-
 @pytest.mark.parametrize(
     ("variables", "hints"),
     [
@@ -83,8 +78,8 @@ BIOPAC = {"data": np.c_[WAVE * 0, WAVE], "labels": ["EMG", "ECG100C"], "isi": 4,
         ({"ECG": WAVE, "t": np.arange(200) / 250}, []),
         ({"ecg": WAVE, "fs_ecg": 250, "fs_eeg": 500}, []),
         ({"data": {"ekg": {"v": WAVE, "fs": 250}, "note": "a"}}, []),
-        (BIOPAC, []),
-        (LABCHART, []),
+        (make.BIOPAC, []),
+        (make.LABCHART, []),
     ],
 )
 def test_matlab_vectors_get_their_own_rate(read_as, variables, hints):
@@ -105,3 +100,41 @@ def test_a_wfdb_length_of_zero_is_an_unknown_one(tmp_path):
     (tmp_path / "a.hea").write_text("a 1 250 0\na.dat 16 200 16 0 0 0 0 II\n")
     (tmp_path / "a.dat").write_bytes((WAVE * 200).astype("<i2").tobytes())
     assert read_recording(tmp_path / "a.hea", Hints()).duration_s == 0.8
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize(
+    ("whole", "damaged"),
+    [
+        (struct.pack("<II", 9, 1600), struct.pack("<II", 99, 1600)),  # the type of its numbers
+        (struct.pack("<III", 6, 8, 6), struct.pack("<III", 6, 8, 0x806)),  # said to be complex
+        (struct.pack("<4I", 5, 8, 1, 1), struct.pack("<4I", 5, 8, 2**15, 2**15)),  # its shape
+    ],
+)
+def test_matlab_damage_that_would_end_the_process_is_refused(read_as, whole, damaged, is_packed):
+    content = make.mat(False, a={"ecg": WAVE, "fs": 250.0})
+    header, variable = content[:128], content[128:].replace(whole, damaged, 1)
+    if is_packed:
+        variable = struct.pack("<II", 15, len(packed := zlib.compress(variable))) + packed
+    with pytest.raises(FileError, match="one of its arrays"):
+        read_as("a.mat", header + variable)
+
+
+@pytest.mark.parametrize("name", ["a.edf", "a.hea", "a.mat"])
+def test_each_format_brings_its_rates_within_a_hubs_limits(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(disk_arrays, "BLOCK_ROWS", 1001)
+    monkeypatch.setattr(disk_arrays, "SHORT_ROWS", 1)
+    ecg, belt = np.sin(np.arange(12_000) / 50), np.sin(np.arange(4.0 * 3))
+    if name == "a.edf":
+        signals = [edfio.EdfSignal(ecg, 3000, label="ECG"), edfio.EdfSignal(belt, 3, label="Resp")]
+        edfio.Edf(signals).write(tmp_path / name)
+    elif name == "a.hea":
+        lines = ["a 2 3 12", "a.dat 16x1000 10000 16 0 0 0 0 ECG", "a.dat 16 10000 16 0 0 0 0 Resp"]
+        (tmp_path / name).write_text("\n".join(lines))
+        (1e4 * np.c_[ecg.reshape(12, -1), belt]).round().astype("<i2").tofile(tmp_path / "a.dat")
+    else:
+        (tmp_path / name).write_bytes(make.mat(ecg=ecg, fs_ecg=3000, resp=belt, fs_resp=3))
+    recording = read_recording(tmp_path / name, Hints())
+    assert summary(recording) == [("ecg", 1500, 0), ("resp", 6, 0)]
+    np.testing.assert_allclose(recording.tracks[0].values, ecg.reshape(-1, 2).mean(1), atol=1e-4)
+    np.testing.assert_allclose(recording.tracks[1].values, belt.repeat(2), atol=1e-4)

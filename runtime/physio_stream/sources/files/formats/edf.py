@@ -12,6 +12,7 @@ from physio_stream.errors import FileError
 from physio_stream.signals.stage import Floats
 from physio_stream.sources.files import channels, choice, disk_arrays, limits, reading, tracks
 from physio_stream.sources.files.recording import Hints, Marker, Recording, Track
+from physio_stream.sources.files.sampled_channels import sampled_track
 from physio_stream.sources.files.text import dates
 
 EDF_MAGIC = b"0       "
@@ -96,17 +97,14 @@ def _read_channels(
         if not all(span and math.isfinite(span) for span in spans):
             raise tracks.UnusableSignalError(f"{origin}: its range in the header is empty")
     rate_hz = float(group[0].sampling_frequency)
-    tracks.check_stated_rate(rate_hz, hints, signal)
-    step = tracks.decimation(signal, rate_hz)
     count = edf.num_data_records * group[0].samples_per_data_record
     # Each block maps the rows of all channels.
-    size = step * max(disk_arrays.BLOCK_ROWS // step * 4 // max(len(edf.signals), 4), 1)
+    size = max(disk_arrays.BLOCK_ROWS * 4 // max(len(edf.signals), 4), 1)
 
     def read_block(first: int) -> Floats:
         mapped, span_s = reopen().signals, (first / rate_hz, min(first + size, count) / rate_hz)
-        columns = [mapped[index].get_data_slice(*span_s)[::step] for index in indices]
-        return np.asarray(columns[0] if len(columns) == 1 else np.column_stack(columns))
+        return np.column_stack([mapped[index].get_data_slice(*span_s) for index in indices])
 
     unit = channels.parse_unit(group[0].physical_dimension)
     blocks = map(read_block, range(0, count, size))
-    return [tracks.make_track(signal, blocks, rate_hz / step, unit, hints, origin)]
+    return [sampled_track(signal, blocks, rate_hz, unit, hints, origin)]

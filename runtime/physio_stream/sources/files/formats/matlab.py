@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,14 +12,13 @@ import numpy as np
 
 from physio_stream.errors import FileError
 from physio_stream.sources.files import channels, limits, reading, sampled_channels
-from physio_stream.sources.files.formats import biopac
+from physio_stream.sources.files.formats import biopac, matlab_elements
 from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.files.sampled_channels import SampledChannel
 from physio_stream.sources.files.sampling_rate import find_runs
 
 MAGIC = b"MATLAB 5.0 MAT-file"
-HEADER_BYTES = 128
-COMPRESSED = 15
+MAX_NAME_LENGTH = 63  # MATLAB's own limit
 MATLAB_UNIX_DAY = 719_529
 MAX_COLUMNS = 1024
 MIN_SAMPLES = 10
@@ -43,7 +41,8 @@ def read(path: Path, hints: Hints) -> Recording:
         from scipy.io import loadmat
     content = limits.read_bytes(path)
     with reading.parsing("the MATLAB file"):
-        limits.check_deflated(_packed_variables(content), len(content))
+        if content.startswith(MAGIC):
+            matlab_elements.check(content)
         variables = loadmat(io.BytesIO(content), simplify_cells=True)
         if variables.keys() >= {"data", "datastart", "dataend", "titles"}:
             return sampled_channels.join_blocks(list(_labchart_blocks(variables, hints)))
@@ -51,17 +50,6 @@ def read(path: Path, hints: Hints) -> Recording:
         is_biopac = "isi" in variables
         named = [c._replace(plain_name=biopac.plain_name(c.name)) if is_biopac else c for c in held]
         return sampled_channels.read_channels(named, hints)
-
-
-def _packed_variables(content: bytes) -> Iterator[bytes]:
-    tag = struct.Struct("<II" if content[HEADER_BYTES - 2 : HEADER_BYTES] == b"IM" else ">II")
-    at = HEADER_BYTES
-    while content.startswith(MAGIC) and at < len(content):
-        kind, size = tag.unpack_from(content, at)
-        if (at := at + tag.size + size) > len(content):
-            raise FileError("it is cut short: its last variable is not whole")
-        if kind == COMPRESSED:
-            yield content[at - size : at]
 
 
 def _is_numeric(value: Any) -> bool:
@@ -72,15 +60,18 @@ def _texts(value: Any) -> list[str]:
     return [str(text).strip() for text in np.atleast_1d(value)]
 
 
-def _find_rate(fields: dict[str, Any], name: str = "") -> float | None:
-    """The rate that `fields` give for all their vectors, or as in `fs_ecg` for that of `name`."""
+def _stated_rates(fields: dict[str, Any]) -> dict[str, float]:
+    """The rate of each vector that has one, as in `fs_ecg`, and under "" the rate of all."""
+    rates_hz: dict[str, float] = {}
     for key, value in fields.items():
-        rest = "_".join(part for part in key.lower().split("_") if part != name.lower())
-        is_meant = (rest != key.lower()) == bool(name)
-        if is_meant and isinstance(value, int | float) and _RATE.fullmatch(rest):
-            return float(value)
-    if name:
-        return None
+        words = key[:MAX_NAME_LENGTH].lower().split("_")
+        for name in ("", *words) if isinstance(value, int | float) else ():
+            if _RATE.fullmatch("_".join(word for word in words if word != name)):
+                rates_hz.setdefault(name, float(value))
+    return rates_hz
+
+
+def _rate_by_times(fields: dict[str, Any]) -> float | None:
     if isinstance(period := fields.get("isi"), int | float):
         return (1e3 if str(fields.get("isi_units")).strip() == "ms" else 1.0) / period
     for key, times_s in fields.items():
@@ -94,7 +85,8 @@ def _find_rate(fields: dict[str, Any], name: str = "") -> float | None:
 
 def _vectors(fields: dict[str, Any], owner: str, rate_hz: float | None) -> Iterator[SampledChannel]:
     """The vectors and the matrices' columns in `fields`, and in the structs among them."""
-    rate_hz = _find_rate(fields) or rate_hz
+    rates_hz = _stated_rates(fields)
+    rate_hz = rates_hz.get("") or _rate_by_times(fields) or rate_hz
     labels = next((_texts(fields[key]) for key in _LABELS if key in fields), [])
     units = _texts(fields.get("units", fields.get("unit", [])))
     for key, value in fields.items():
@@ -113,7 +105,7 @@ def _vectors(fields: dict[str, Any], owner: str, rate_hz: float | None) -> Itera
             has_labels = len(labels) == len(rows) and (len(rows) > 1 or key.lower() in _SAMPLES)
             for index in range(len(rows)):
                 load = partial(rows.__getitem__, index)
-                channel = SampledChannel(name, _find_rate(fields, key) or rate_hz, load)
+                channel = SampledChannel(name, rates_hz.get(key.lower()) or rate_hz, load)
                 if has_labels:
                     channel = channel._replace(name=labels[index])
                 elif len(rows) > 1:

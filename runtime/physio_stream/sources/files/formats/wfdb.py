@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.signals.stage import Floats
 from physio_stream.sources.files import channels, choice, disk_arrays, limits, reading, tracks
 from physio_stream.sources.files.recording import Hints, Recording, Track
+from physio_stream.sources.files.sampled_channels import sampled_track
 from physio_stream.sources.files.text import dates
 
 ANNOTATION_SUFFIXES = (".atr", ".qrs", ".ecg")  # reviewed marks first
@@ -131,13 +131,6 @@ def _check_length(record: Path, header: Any) -> None:
         )
 
 
-def _every(step: int, blocks: Iterator[Floats]) -> Iterator[Floats]:
-    count = 0
-    for block in blocks:
-        yield block[-count % step :: step]
-        count += len(block)
-
-
 def _read_signals(record: Path, header: Any, found: choice.Found, hints: Hints) -> list[Track]:
     names = _names(header)
 
@@ -148,15 +141,10 @@ def _read_signals(record: Path, header: Any, found: choice.Found, hints: Hints) 
         if len(set(first.signals.samples_per_frame)) > 1:
             raise tracks.UnusableSignalError(f"{origin}: the axes differ in rate")
         rate_hz = float(first.metadata.fs * first.signals.samples_per_frame[0])
-        tracks.check_stated_rate(rate_hz, hints, signal)
         stated = first.metadata.signals[0].units
         unit = None if stated in UNSTATED_UNITS else stated
-        columns = (part.signals.values for part in chain([first], parts))
-        blocks = (each[0] if len(each) == 1 else np.column_stack(each) for each in columns)
-        step = tracks.decimation(signal, rate_hz)
-        return [
-            tracks.make_track(signal, _every(step, blocks), rate_hz / step, unit, hints, origin)
-        ]
+        blocks = (np.column_stack(part.signals.values) for part in chain([first], parts))
+        return [sampled_track(signal, blocks, rate_hz, unit, hints, origin)]
 
     return tracks.gather(found, hints, read_signal)
 
