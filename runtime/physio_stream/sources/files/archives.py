@@ -50,8 +50,10 @@ def is_archive(path: Path) -> bool:
 def members(path: Path) -> Iterator[list[Member]]:
     """Give the files in the folder or zip at `path`, in the order of their names, or that file."""
     if not reading.has_suffix(path, ".zip"):
-        files = sorted(islice(_files_in(path), MAX_FOLDER_FILES)) if path.is_dir() else [path]
-        sized = ((file, file.stat().st_size) for file in files)
+        files = list(islice(_files_in(path), MAX_FOLDER_FILES + 1)) if path.is_dir() else [path]
+        if len(files) > MAX_FOLDER_FILES:
+            raise FileError(f"it holds over {MAX_FOLDER_FILES:,} files; name a folder within it")
+        sized = ((file, file.stat().st_size) for file in sorted(files))
         yield [_member(f.name, size, partial(_open_file, f), _Room(size)) for f, size in sized]
         return
     with reading.parsing("the zip"):

@@ -8,6 +8,7 @@ import pytest
 from physio_stream.analysis.sparse_signals import why_too_sparse
 from physio_stream.errors import FileError
 from physio_stream.sources.files import Hints, archives, limits, read_recording, trackers, tracks
+from physio_stream.sources.files.nights import read_nights
 from physio_stream.sources.replay.packetize import packets
 from tests.runtime.sources.files import make_devices as make
 
@@ -172,3 +173,27 @@ def test_sparse_readings_say_which_result_needs_more(read_as):
     assert rate.startswith("hr comes about every 5 min, but sleep") and rate.endswith("15 s")
     assert "desaturations" in oxygen and oxygen.endswith("every 5 s")
     assert not list(why_too_sparse(read_as("a.vld", make.wellue())))
+
+
+def test_a_folder_of_too_many_files_is_refused_and_not_read_in_part(tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_FOLDER_FILES", 2)
+    for day in range(3):
+        (tmp_path / f"heart_rate-{day}.json").write_text(make.FITBIT_RATES)
+    with pytest.raises(FileError, match="over 2 files"):
+        read_recording(tmp_path, Hints())
+
+
+def test_apple_healths_nights_outlast_an_empty_reading_and_refuse_a_damaged_file(tmp_path):
+    def nights(*values, damage=lambda content: content):
+        records = [("SleepAnalysis", 0, 20_000, "Asleep", "a")]
+        records += [
+            (kind, 9, 9, v, "a") for kind in ("RespiratoryRate", "HeartRate") for v in values
+        ]
+        (tmp_path / "a.zip").write_bytes(damage(make.zipped({"export.xml": make.apple(records)})))
+        return read_nights([tmp_path / "a.zip"])
+
+    assert nights(50, "", 51, 52)[0].measures["hr_bpm"] == 51
+    with pytest.raises(FileError, match="damaged"):
+        nights("many")
+    with pytest.raises(FileError, match="damaged"):
+        nights(50, damage=lambda content: content[:40] + b"\xff" * 9 + content[49:])

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from physio_stream.sources.files import trackers
+from physio_stream.sources.files import reading, trackers
 from physio_stream.sources.files.archives import Member
 from physio_stream.sources.files.nights.night import STAGE_MINUTES, TrackerNight
-from physio_stream.sources.files.trackers import xml_layouts, xml_stream
 from physio_stream.sources.files.trackers.record import Record
 
 _STAGES = {
@@ -28,19 +27,16 @@ _LEAST_READINGS = 3
 
 def nights(held: Iterable[Member]) -> Iterator[TrackerNight]:
     """Yield the nights in any Apple Health export among the files `held`."""
-    exports = [
-        (member, xml_layouts.records)
-        for member in held
-        if member.name.lower().endswith(".xml")
-        and xml_stream.root_name(member.opening(trackers.OPENING_BYTES)) == xml_layouts.APPLE_ROOT
-    ]
+    exports = trackers.find_files(each for each in held if each.name.lower().endswith(".xml"))
     by_source: dict[str, list[Record]] = defaultdict(list)
     pairs = {kind: array("d") for kind in _READINGS}  # time, value
-    for record in trackers.records(exports):
-        if record.kind == "SleepAnalysis":
-            by_source[record.source].append(record)
-        elif record.kind in pairs and record.value != "":
-            pairs[record.kind].extend((record.start_s, float(str(record.value).replace(",", "."))))
+    with reading.parsing("the export"):
+        for record in trackers.records(exports):
+            if record.kind == "SleepAnalysis":
+                by_source[record.source].append(record)
+            elif record.kind in pairs:
+                value = float(str(record.value).replace(",", ".") or "nan")
+                pairs[record.kind].extend((record.start_s, value) if value > 0 else ())
     readings = {kind: np.frombuffer(pairs[kind], complex) for kind in pairs}
     for each in readings.values():
         each.sort()  # as complex numbers they sort by time
