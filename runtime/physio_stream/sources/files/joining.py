@@ -45,7 +45,8 @@ def join(recordings: Sequence[Recording], shifts: Sequence[Shift] | None = None)
     parts = [p if p.start_s is None else p.counted_from(min(starts_s) - p.start_s) for p in placed]
     tracks = _without_overlaps(parts)
     markers = sorted({marker for part in parts for marker in part.markers})
-    joined = Recording(tracks, min(starts_s, default=None), markers, is_naive)
+    changes = max((part.clock_changes for part in parts), key=len)  # several may show the same one
+    joined = Recording(tracks, min(starts_s, default=None), markers, is_naive, (), changes)
     return joined.counted_from(min(0.0, joined.first_offset_s))
 
 
@@ -75,7 +76,8 @@ def _shifted(recording: Recording, shift: Shift, is_alone: bool) -> Recording:
         raise FileError(f"an offset is a number of seconds, not {shift}")
     if recording.start_s is None:
         return recording.counted_from(-shift)
-    return replace(recording, start_s=recording.start_s + shift)
+    changes = tuple((last_s + shift, moved_s) for last_s, moved_s in recording.clock_changes)
+    return replace(recording, start_s=recording.start_s + shift, clock_changes=changes)
 
 
 def _share_naive_clock(parts: list[Recording], shifts: Sequence[Shift]) -> bool:

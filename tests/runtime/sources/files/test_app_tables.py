@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import warnings
 import zipfile
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -315,3 +316,15 @@ def test_segments_follow_the_clock_over_summer_time(read, tmp_path):
     ]
     (tmp_path / "s.xlsx").write_bytes(workbook(rows))
     assert read_segments(tmp_path / "s.xlsx")[0].span_s(recording) == (1800, 5400)
+    assert read_segments(tmp_path / "s.xlsx")[0].span_s(join([recording], [60])) == (1740, 5340)
+
+
+def test_an_empty_column_of_rates_is_refused_without_a_warning_from_numpy(read):
+    with warnings.catch_warnings(action="error"), pytest.raises(FileError, match="no numbers"):
+        read("time,hr\n1,\n2,\n3,\n")
+
+
+def test_a_table_that_runs_backwards_is_dated_by_its_last_row(read):
+    rows = [f"{s},2026-03-14T23:00:{s:02}Z,60" for s in range(20, -1, -1)]
+    start = datetime(2026, 3, 14, 23, tzinfo=UTC)
+    assert read("\n".join(["time_s,datetime,hr", *rows])).start_s == start.timestamp()

@@ -49,15 +49,25 @@ def read_from(table: Table, hints: Hints) -> Recording:
 
 
 def read_columns(
-    table: Table, found: dict[str, list[int]], clock_columns: list[int], hints: Hints
+    table: Table,
+    found: dict[str, list[int]],
+    clock_columns: list[int],
+    hints: Hints,
+    may_date: bool = True,
 ) -> Recording:
-    """Read each signal from the columns that `found` gives, timed by the first clock column."""
+    """Read each signal from the columns that `found` gives, timed by the first clock column.
+
+    The other clocks give the start, if the first has none or it is not one that `may_date`.
+    """
     if BEATS in found:
         return _read_beats(table, found[BEATS][0], hints)
-    times = _read_times(table, clock_columns, hints)
+    times = _read_times(table, clock_columns, hints, may_date)
     read_tracks = tracks.gather(found, hints, partial(_read_signal, table, found, times))
     used = time_columns.with_date_column(table.names, clock_columns)
-    listed = choice.listed(table.labels, {TIME: used} | found)
+    roles = {TIME: used} | found
+    if times is not None and "rr" in found:
+        roles["rr"] = found["rr"] + interval_columns.find_blockers(table)
+    listed = choice.listed(table.labels, roles)
     if times is None:
         return Recording(read_tracks, channels=listed)
     return Recording(
@@ -130,13 +140,16 @@ def _choose(table: Table, clock_columns: list[int], hints: Hints) -> choice.Foun
     raise table.row_error(0, cause)
 
 
-def _read_times(table: Table, clock_columns: list[int], hints: Hints) -> Stamps | None:
+def _read_times(
+    table: Table, clock_columns: list[int], hints: Hints, may_date: bool
+) -> Stamps | None:
     if not clock_columns:
         return None
     times = time_columns.read_stamps(table, clock_columns[0], hints.zone)
+    times = times if may_date else times._replace(start_s=None)
     for column in clock_columns[1:]:
         if times.start_s is None:
-            start = time_columns.read_start(table, column)
+            start = time_columns.read_start(table, column, times.is_reversed)
             times = times._replace(start_s=start.start_s, start_is_naive=start.start_is_naive)
     if times.unit_is_known or hints.rate_hz is None or len(table.rows) < 2:
         return times
@@ -224,7 +237,8 @@ def _read_intervals(
     track = make(values, None)
     if times is None:
         return [track]
-    return interval_columns.place(track, rows, times, may_count_rows=not table.names)
+    is_blocked = interval_columns.blocked_rows(table)[:: -1 if times.is_reversed else 1]
+    return interval_columns.place(track, rows, times, is_blocked, may_count_rows=not table.names)
 
 
 def _may_list_by_commas(table: Table, column: int) -> bool:
@@ -232,7 +246,7 @@ def _may_list_by_commas(table: Table, column: int) -> bool:
 
 
 def _check_readings(signal: str, origin: str, times: Stamps, values: Floats, hints: Hints) -> None:
-    if len(values) < 2:
+    if np.isfinite(values).sum() < 2:
         return
     _check_bare_steps(times, values, hints)
     if np.median(np.diff(disk_arrays.excerpt(times.times_s))) >= MIN_SUMMARY_STEP_S:
@@ -247,7 +261,7 @@ def _check_readings(signal: str, origin: str, times: Stamps, values: Floats, hin
 
 def _check_bare_steps(times: Stamps, values: Floats, hints: Hints) -> None:
     """A waveform in the wrong unit of time gets an impossible rate, but readings have no least."""
-    if times.unit_is_known or hints.rate_hz is not None or len(times.times_s) < 2:
+    if times.unit_is_known or hints.rate_hz is not None:
         return
     step = np.median(np.diff(disk_arrays.excerpt(times.times_s)))
     is_watchs_pace = np.isclose(step, WATCH_STEPS_S, rtol=0.02).any()

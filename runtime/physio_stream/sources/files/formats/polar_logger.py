@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-
-import numpy as np
 
 from physio_stream.errors import FileError
-from physio_stream.sources.files import channels, choice, tracks
+from physio_stream.sources.files import channels, choice
 from physio_stream.sources.files.formats import delimited
-from physio_stream.sources.files.recording import Channel, Hints, Recording, Track
+from physio_stream.sources.files.recording import Hints, Recording
 from physio_stream.sources.files.text import time_columns
-from physio_stream.sources.files.text.table import Table, read_table
+from physio_stream.sources.files.text.table import read_table
 
 _PHONE_TIME = re.compile(r"phone[ _](data[ _]rx[ _])?timestamp", re.IGNORECASE)
 
@@ -39,25 +36,4 @@ def read(lines: Sequence[str], hints: Hints) -> Recording:
     # The sensor's clock is steady, but counts from 2000 or from when it was last set.
     sensor = [column for column in time_columns.find_time_columns(table.names) if column != phone]
     found = choice.choose(table.names, hints, found, [*sensor, phone])
-    recording = delimited.read_columns(table, found, [*sensor[:1], phone], hints)
-    if "rr" in found and "blocker" in stems:
-        kept = _without_blocked(recording.tracks, table, found["rr"][0], stems.index("blocker"))
-        read = [
-            Channel(c.name, "rr") if c.name.lower() == "blocker" else c for c in recording.channels
-        ]
-        recording = replace(recording, tracks=kept, channels=tuple(read))
-    start = time_columns.read_start(table, phone)
-    return replace(recording, start_s=start.start_s, start_is_naive=start.start_is_naive)
-
-
-def _without_blocked(found: list[Track], table: Table, column: int, blocker: int) -> list[Track]:
-    """The sensor flags pulse intervals that motion spoiled. They still take their time."""
-    flags = np.array([cell.lower() in ("1", "true") for cell in table.cells(blocker)])
-    flags = flags[np.isfinite(table.numbers(column).astype(np.float32))]
-    kept = [track for track in found if track.signal != "rr"]
-    for track in (track for track in found if track.signal == "rr"):
-        is_blocked, flags = flags[: len(track.values)], flags[len(track.values) :]
-        kept += tracks.drop_intervals(track, is_blocked)
-    if not kept:
-        raise FileError("the sensor marked every interval as spoiled by motion")
-    return kept
+    return delimited.read_columns(table, found, [*sensor[:1], phone], hints, may_date=not sensor)

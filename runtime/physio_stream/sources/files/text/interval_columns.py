@@ -11,6 +11,7 @@ from physio_stream.sources.files import tracks
 from physio_stream.sources.files.recording import Track
 from physio_stream.sources.files.sampling_rate import ROUGH_HOLE_STEPS
 from physio_stream.sources.files.text.row_order import are_even
+from physio_stream.sources.files.text.table import Table
 from physio_stream.sources.files.text.time_columns import Stamps
 
 logger = logging.getLogger(__name__)
@@ -52,11 +53,32 @@ def rows_of_beats(intervals: Floats) -> NDArray[np.intp] | None:
     return np.repeat(firsts, np.clip(np.round(beats), 1, lengths).astype(int))
 
 
-def place(track: Track, rows: NDArray[np.intp], times: Stamps, may_count_rows: bool) -> list[Track]:
+def find_blockers(table: Table) -> list[int]:
+    """Return the columns in which a Polar sensor flags the intervals that motion spoiled."""
+    return [column for column, name in enumerate(table.names) if name.lower() == "blocker"]
+
+
+def blocked_rows(table: Table) -> NDArray[np.bool_]:
+    """Tell for each row whether it has such a flag."""
+    is_blocked = np.zeros(len(table.rows), bool)
+    for column in find_blockers(table):
+        is_blocked |= [cell.lower() in ("1", "true") for cell in table.cells(column)]
+    return is_blocked
+
+
+def place(
+    track: Track,
+    rows: NDArray[np.intp],
+    times: Stamps,
+    is_blocked: NDArray[np.bool_],
+    may_count_rows: bool,
+) -> list[Track]:
     """Split a `track` of intervals by the `times` of the `rows` that they stand in.
 
+    Those in a row that `is_blocked` are left out, and still take their time.
+
     Raises:
-        UnusableSignalError: The intervals do not add up to the time that passes.
+        UnusableSignalError: The intervals do not add up to their times, or are all blocked.
     """
     is_present = np.isfinite(track.values)
     # An empty cell is no lost beat beside a faster signal, or in rows that a clock writes.
@@ -85,9 +107,19 @@ def place(track: Track, rows: NDArray[np.intp], times: Stamps, may_count_rows: b
             f"{track.origin} has a row every {np.median(np.diff(ends_s)):.3g} s and not one for "
             "each beat, so its variability would be wrong; export the intervals beat by beat"
         )
+    is_rough = times.is_rough or len(lasts) < len(rows)
     if times.is_rough and (order := _beat_order(track, ends_s)) is not None:
-        return tracks.split_intervals(replace(track, values=track.values[order]), ends_s[order])
-    return tracks.split_intervals(track, ends_s, is_rough=times.is_rough or len(lasts) < len(rows))
+        track, rows, ends_s = replace(track, values=track.values[order]), rows[order], ends_s[order]
+        is_rough = False
+    runs = tracks.split_intervals(track, ends_s, is_rough=is_rough)
+    return _without_blocked(runs, is_blocked[rows][np.isfinite(track.values)])
+
+
+def _without_blocked(runs: list[Track], is_blocked: NDArray[np.bool_]) -> list[Track]:
+    if is_blocked.all():
+        raise tracks.UnusableSignalError("the sensor marked every interval as spoiled by motion")
+    flags = np.split(is_blocked, np.cumsum([len(run.values) for run in runs[:-1]], dtype=int))
+    return [part for pair in zip(runs, flags, strict=True) for part in tracks.drop_intervals(*pair)]
 
 
 def _beat_order(track: Track, ends_s: Floats) -> NDArray[np.intp] | None:

@@ -276,10 +276,13 @@ def _stated_start_s(table: Table) -> float | None:
         return None
 
 
-def read_start(table: Table, column: int) -> Stamps:
-    """Read the first row's time alone. It has no start if `column` does not give one."""
+def read_start(table: Table, column: int, is_reversed: bool) -> Stamps:
+    """Read the earliest row's time alone. It has no start if `column` does not give one."""
+    row = slice(-1, None) if is_reversed else slice(1)
     try:
-        return read_stamps(replace(table, rows=table.rows[:1]), column)
+        return read_stamps(
+            replace(table, rows=table.rows[row], line_numbers=table.line_numbers[row]), column
+        )
     except FileError as error:
         logger.warning("leaving out the start time: %s", error)
         return Stamps(np.zeros(1), None)
