@@ -282,9 +282,10 @@ def test_an_apps_own_names_are_known(read):
     assert [(track.signal, track.rate_hz) for track in read(text).tracks] == [("ppg", 25)]
 
 
-def test_polar_flow_states_its_start_above_its_samples(read):
+@pytest.mark.parametrize("title", ["", "sep=,\n"])
+def test_polar_flow_states_its_start_above_its_samples(read, title):
     recording = read(
-        "Name,Sport,Date,Start time,Duration,Average heart rate (bpm),\n"
+        f"{title}Name,Sport,Date,Start time,Duration,Average heart rate (bpm),\n"
         "Ana,RUNNING,04-03-2026,23:58:00,00:00:30,120,\n"
         "Sample rate,Time,HR (bpm),Pace (min/km),Temperatures (C),\n"
         + "".join(f"{'' if i else 1},00:00:{i:02},{100 + i},05:30,21.5,\n" for i in range(30))
@@ -328,3 +329,11 @@ def test_a_table_that_runs_backwards_is_dated_by_its_last_row(read):
     rows = [f"{s},2026-03-14T23:00:{s:02}Z,60" for s in range(20, -1, -1)]
     start = datetime(2026, 3, 14, 23, tzinfo=UTC)
     assert read("\n".join(["time_s,datetime,hr", *rows])).start_s == start.timestamp()
+
+
+def test_only_rows_within_a_minute_are_spread_evenly(read):
+    twice = "".join(f"2026-03-14 23:{minute:02},60\n" * 2 for minute in range(0, 30, 5))
+    (track,) = read(f"time,hr\n{twice}").tracks
+    assert (len(track.values), track.rate_hz) == (6, pytest.approx(1 / 300))
+    with pytest.raises(FileError, match="lack the time of day"):
+        read("date,hr\n" + "2026-03-14,60\n" * 300 + "2026-03-15,61\n" * 300)

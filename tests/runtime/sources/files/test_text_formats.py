@@ -120,7 +120,7 @@ def test_polar_logger_pulse_intervals_come_in_bursts(read_as):
 def test_polar_logger_flags_stay_with_their_rows(read_as, order):
     intervals_ms = [500 if beat == 7 else 900 + 37 * beat % 90 for beat in range(30)]
     ends_s = np.cumsum(intervals_ms) / 1e3
-    rows = [f"2025-01-31T12:00:{ends_s[b]:06.3f};{intervals_ms[b]};{int(b == 7)}" for b in order]
+    rows = [f"2025-01-31T12:00:{ends_s[b]:06.3f};{intervals_ms[b]};{float(b == 7)}" for b in order]
     recording = read_as("ppi.txt", "\n".join(["Phone timestamp;PP-interval [ms];blocker", *rows]))
     assert [t.values.tolist() for t in recording.tracks] == [intervals_ms[:7], intervals_ms[8:]]
     assert recording.start_s == pytest.approx(make.START_S, abs=1e-3)

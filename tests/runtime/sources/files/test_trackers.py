@@ -197,3 +197,14 @@ def test_apple_healths_nights_outlast_an_empty_reading_and_refuse_a_damaged_file
         nights("many")
     with pytest.raises(FileError, match="damaged"):
         nights(50, damage=lambda content: content[:40] + b"\xff" * 9 + content[49:])
+
+
+def test_a_nights_missing_measure_is_left_out_and_a_thousands_separator_is_refused(tmp_path):
+    def night(deep):
+        header = "bedtime_start;bedtime_end;deep_sleep_duration;average_hrv"
+        (tmp_path / "a.csv").write_text(f"{header}\n2024-03-04 23:00;2024-03-05 07:00;{deep};NaN")
+        return read_nights([tmp_path / "a.csv"])[0]
+
+    assert night("4800,0").measures == {"deep_min": 80}
+    with pytest.raises(FileError, match="thousands"):
+        night("4.800")

@@ -249,10 +249,11 @@ def _check_readings(signal: str, origin: str, times: Stamps, values: Floats, hin
     if np.isfinite(values).sum() < 2:
         return
     _check_bare_steps(times, values, hints)
-    if np.median(np.diff(disk_arrays.excerpt(times.times_s))) >= MIN_SUMMARY_STEP_S:
+    steps_s = np.diff(np.unique(disk_arrays.excerpt(times.times_s)))
+    if len(steps_s) and np.median(steps_s) >= MIN_SUMMARY_STEP_S:
         raise tracks.UnusableSignalError(
-            "it has about a row a day, so these are summaries; export one recording's own "
-            "intervals or readings"
+            "its times are about a day apart, so these are summaries or lack the time of day; "
+            "export one recording's own intervals or readings"
         )
     mean_hz = len(values) / max(np.ptp(times.times_s), 1.0)
     if signal == "hr" and plausibility.swings_as_a_wave(disk_arrays.excerpt(values), mean_hz):

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +15,7 @@ from physio_stream.errors import FileError
 from physio_stream.sources.files import limits, reading
 from physio_stream.sources.files.archives import Member
 from physio_stream.sources.files.nights.night import TrackerNight
-from physio_stream.sources.files.text import dates, lines
+from physio_stream.sources.files.text import cells, dates, lines
 
 MAX_BYTES = 128 * limits.MIB
 _OPENING_BYTES = 2**14
@@ -147,12 +148,16 @@ def _key(name: str) -> str:
 def _measures(row: _Row, layout: Layout) -> dict[str, float]:
     measures: dict[str, float] = {}
     for key, name in layout.measures.items():
-        if row.get(key) is not None and name not in measures:
-            is_duration = name.endswith("_min") and name != "breaths_per_min"
-            try:
-                number = float(str(row[key]).replace(",", "."))
-            except ValueError:
-                raise FileError(f"its {key} is not a number: {str(row[key])[:40]!r}") from None
+        cell, is_duration = row.get(key), name.endswith("_min") and name != "breaths_per_min"
+        if cell is None or name in measures:
+            continue
+        if is_duration and isinstance(cell, str) and cells.THOUSANDS.fullmatch(cell):
+            raise FileError(f"its {key} is {cell!r}; save the file without thousands separators")
+        try:
+            number = cells.parse_number(str(cell))
+        except ValueError:
+            raise FileError(f"its {key} is not a number: {str(cell)[:40]!r}") from None
+        if not math.isnan(number):
             measures[name] = number / layout.per_min if is_duration else number
     return measures
 

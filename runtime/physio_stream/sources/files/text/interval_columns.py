@@ -1,6 +1,7 @@
 """Columns of beat intervals, which apps log a beat, a packet or a tick of their clock at a time."""
 
 import logging
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,7 @@ MIN_HELD_SHARE = 0.45
 MIN_FITTING_SHARE = 0.8
 HELD_BEATS = (0.5, 1.6)  # how long a value stays, in its own lengths
 MIN_STEP_QUANTA = 1.5
+_SET = re.compile(r"true|1([.,]0+)?", re.IGNORECASE)
 
 
 def rows_of_beats(intervals: Floats) -> NDArray[np.intp] | None:
@@ -62,7 +64,7 @@ def blocked_rows(table: Table) -> NDArray[np.bool_]:
     """Tell for each row whether it has such a flag."""
     is_blocked = np.zeros(len(table.rows), bool)
     for column in find_blockers(table):
-        is_blocked |= [cell.lower() in ("1", "true") for cell in table.cells(column)]
+        is_blocked |= [bool(_SET.fullmatch(cell)) for cell in table.cells(column)]
     return is_blocked
 
 

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 STEADY_TOLERANCE = 0.1
 MIN_KEPT_SHARE = 0.8
-MIN_ROUNDED_STEP_S = 30.0
+ROUNDED_STEPS_S = (30.0, 90.0)
 # Holes this often come of how the samples were stamped, if stamps repeat or cover little time.
 MANY_HOLES = 5
 MAX_BURST_S = 10.0
@@ -49,7 +49,7 @@ def order_readings(times_s: Floats) -> tuple[Floats, NDArray[np.intp]]:
     """
     stamps_s, rows, counts = np.unique(times_s, return_index=True, return_counts=True)
     step_s = np.median(np.diff(stamps_s)) if len(stamps_s) > 1 else 0.0
-    if step_s < MIN_ROUNDED_STEP_S or 2 * len(rows) > len(times_s):
+    if not ROUNDED_STEPS_S[0] <= step_s <= ROUNDED_STEPS_S[1] or 2 * len(rows) > len(times_s):
         return stamps_s, rows
     logger.warning("its times are rounded to %g s, so the rows between are spaced evenly", step_s)
     slots = np.maximum(counts, np.median(counts))

@@ -264,7 +264,7 @@ def _stated_start_s(table: Table) -> float | None:
     app = apps.find_app(table.names)
     if app.start is None or len(table.title) < 2:
         return None
-    names, cells = (split(line, table.separator) for line in table.title[:2])
+    names, cells = (split(line, table.separator) for line in table.title[-2:])
     stated = dict(zip(apps.plain_names(names), cells, strict=False))
     text = " ".join(stated.get(name, "") for name in app.start)
     # Slashes come of a spreadsheet, which may have changed the order.
