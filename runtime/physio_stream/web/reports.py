@@ -43,7 +43,7 @@ class Reports:
 
     async def close(self, _: web.Application) -> None:
         """End the worker."""
-        self._worker.stop()
+        await self._worker.close()
 
     async def _get_report(self, request: web.Request) -> web.Response:
         from physio_stream.report.document import CONTENT_POLICY, Reporter

@@ -36,6 +36,7 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: Process | None = None
+        self._killed: Process | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._one_at_a_time = asyncio.Lock()
 
@@ -50,20 +51,25 @@ class Worker:
                 # The hub's own models may have brought kinds.
                 outcome = await self._ask(pickle.dumps((KINDS, function, arguments)))
             except BaseException:
-                self.stop()
+                self._kill()
                 raise
-            self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self.stop)
+            self._idle = asyncio.get_running_loop().call_later(_IDLE_S, self._kill)
         result: _Result | PhysioError = pickle.loads(outcome)
         if isinstance(result, PhysioError):
             raise result
         return result
 
-    def stop(self) -> None:
-        """End the process, which gives its memory back."""
+    async def close(self) -> None:
+        """End the process, and wait for that, so that its pipes close before the event loop."""
+        self._kill()
+        if self._killed:
+            await self._killed.communicate()
+
+    def _kill(self) -> None:
         if self._process:
+            self._killed, self._process = self._process, None
             with suppress(ProcessLookupError):
-                self._process.kill()
-        self._process = None
+                self._killed.kill()
 
     async def _ask(self, call: bytes) -> bytes:
         try:

@@ -17,8 +17,8 @@ def with_a_worker(scenario):
         worker = Worker()
         await scenario(worker)
         last = await worker.call(os.getpid)
-        worker.stop()
-        await ended(last)
+        await worker.close()
+        assert not psutil.pid_exists(last)
 
     asyncio.run(run())
 
