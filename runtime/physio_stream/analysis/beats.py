@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from physio_stream.analysis.files import Shifts, Source, group_files, only_one
+from physio_stream.engine.streams.repetition import LIMITS, Repetition
 from physio_stream.engine.streams.stages import StageOutput, new_stages
 from physio_stream.engine.streams.stream_set import HEART_RANK
 from physio_stream.errors import FileError
@@ -51,6 +52,21 @@ def track_rows(track: Track, output: StageOutput) -> Rows:
     ticks: TickMap = (0.0, float(track.offset_s), _tick_s(track), _tick_s(track))
     buffer.append(stage.process(_with_break(track)), ticks, -np.inf)
     return buffer.rows
+
+
+def is_stuck(track: Track, times_s: Floats) -> NDArray[np.bool_]:
+    """Tell at which of `times_s` the engine leaves `track` out, since it repeats itself exactly."""
+    repetition = Repetition(LIMITS[track.signal], track.rate_hz or 1.0, 1.0)
+    tick_s, samples = _tick_s(track), _with_break(track)[:-1]
+    if track.signal == "rr":
+        stuck = repetition.stuck(samples, 0.0, tick_s)
+        places = (track.offset_s + tick_s * np.nancumsum(samples, dtype=float)).searchsorted(
+            times_s
+        )
+    else:
+        stuck = repetition.stuck(samples, tick_s)
+        places = ((times_s - track.offset_s) / tick_s).astype(int)
+    return stuck.take(places, mode="clip") if len(stuck) else np.zeros(len(times_s), bool)
 
 
 def _is_near_clear_run(times_s: Floats, is_clear: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -1,12 +1,13 @@
 """All the beats and EDA of a recording, less what the engine would not trust."""
 
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from physio_stream.analysis.beats import BEAT_SIGNALS, track_rows
+from physio_stream.analysis.beats import BEAT_SIGNALS, is_stuck, track_rows
 from physio_stream.analysis.estimates import AnalysisOptions, run_recording
 from physio_stream.engine.streams.stages import StageOutput
 from physio_stream.features.contact import CONTACT_WINDOW_S
@@ -14,7 +15,7 @@ from physio_stream.features.heart import RATE_WINDOW_S, VARIABILITY_WINDOW_S, is
 from physio_stream.signals import rr_cleaning
 from physio_stream.signals.rr_cleaning import ARTEFACT, BEAT_SQI, ECTOPIC, GRADE, NORMAL, UNMEASURED
 from physio_stream.signals.stage import AT, Floats, Rows
-from physio_stream.sources.files import Recording
+from physio_stream.sources.files import Recording, Track
 from physio_stream.wire import Estimate
 
 EDA_SIGNALS: tuple[StageOutput, ...] = ("eda", "eda_foot")
@@ -25,7 +26,8 @@ _RUN_PULSES, _RUN_REJECTED, _RUN_SQI = 20, 1, 0.9
 class Measured(NamedTuple):
     """A recording's estimates, and the rows of each signal that it has, the most trusted first.
 
-    The rows are timed from the recording's start, which lies at `origin_s` for the estimates.
+    All are in order of time. The rows are timed from the recording's start, which lies at
+    `origin_s` for the estimates.
     """
 
     origin_s: float
@@ -39,6 +41,7 @@ def measure(recording: Recording, wearer: str, options: AnalysisOptions) -> Meas
     """Run `recording` through the engine, and through its stages for their rows."""
     origin_s = recording.start_s or 0.0
     published = list(run_recording(recording, wearer, options._replace(only=("heart", "stress"))))
+    published.sort(key=attrgetter("end"))
     heart, stress = ([e for e in published if e.kind == kind] for kind in ("heart", "stress"))
     beats = {signal: _all_rows(recording, signal, "beats") for signal in BEAT_SIGNALS}
     # A pulse counts in minutes for which a hub gives its variability, and in shorter clear runs
@@ -71,8 +74,18 @@ def reject_irregular(beats: Rows) -> None:
 
 def _all_rows(recording: Recording, signal: str, output: StageOutput) -> Rows:
     tracks = sorted((t for t in recording.tracks if t.signal == signal), key=lambda t: t.offset_s)
-    buffers = [track_rows(track, output) for track in tracks]
-    return np.concatenate(buffers) if buffers else np.empty((0, rr_cleaning.COLUMNS))
+    parts = [_live_rows(track, output) for track in tracks]
+    return np.concatenate(parts) if parts else np.empty((0, rr_cleaning.COLUMNS))
+
+
+def _live_rows(track: Track, output: StageOutput) -> Rows:
+    """A stuck sensor's beats are unmeasured, and its EDA is left out."""
+    rows = track_rows(track, output)
+    stuck = is_stuck(track, rows[:, AT])
+    if output != "beats":
+        return rows[~stuck]
+    rows[stuck, GRADE] = UNMEASURED
+    return rows
 
 
 def _in_clear_run(pulses: Rows) -> NDArray[np.bool_]:

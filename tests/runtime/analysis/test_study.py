@@ -176,3 +176,18 @@ def test_the_quality_report_puts_the_worst_first_and_draws_its_noise(tmp_path):
     assert "<b>a" not in path.read_text()
     with pytest.raises(PhysioError, match=r"FILE\.html"):
         quality_report(hostile, hostile)
+
+
+@pytest.mark.parametrize(("signal", "rate_hz"), [("rr", None), ("ecg", 130), ("eda", 4)])
+def test_a_stuck_sensor_is_not_measured(signal, rate_hz):
+    """After 300 s, it plays its last samples again and again."""
+    living = intervals(300)
+    if rate_hz:
+        recording = simulator.chest_strap(300) if signal == "ecg" else simulator.wristband(300)
+        track = next(each for each in recording.tracks if each.signal == signal)
+        living, rate_hz = track.values, track.rate_hz
+    samples = np.r_[living, np.tile(living[-len(living) // 10 :], 30)]
+    rows = table(("a", 0, 290, "living"), ("a", 800, 1100, "stuck"))
+    found = conditions({"a": samples}, segments=rows, signal=signal, rate=rate_hz, mode="day")
+    name = "eda_mean_us" if signal == "eda" else "rmssd_ms"
+    assert [row[name] is None for row in found] == [False, True]

@@ -1,7 +1,9 @@
 """What a recording holds within each segment, for the measures to pool."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -68,11 +70,11 @@ def segment_data(
     segments = segments_of(files, recording, zone)
     if rest is None:
         measured = measure(recording, files.wearer, options)
-        return [_data(measured, each) for each in segments]
+        return list(_data(measured, segments))
     if files.segments is None and rest not in (names := [each.condition for each in segments]):
         listed = ", ".join(dict.fromkeys(names))
         raise FileError(f"--baseline {rest!r} is no file, and none of the markers {listed:.200}")
-    found = []
+    found: list[SegmentData] = []
     for person in dict.fromkeys(each.person for each in segments):
         rest_files = files.rests.get(person, files)
         resting = recording if rest_files is files else rest_files.read(lambda *_: None)
@@ -87,22 +89,24 @@ def segment_data(
             measured = measure(recording, files.wearer, options)
             for each in measured.stress:
                 each.values, each.reason = None, "no_usable_rest"
-        found += [_data(measured, each) for each in segments if each.person == person]
+        found += _data(measured, [each for each in segments if each.person == person])
     return found
 
 
-def _data(measured: Measured, segment: TimedSegment) -> SegmentData:
+def _data(measured: Measured, segments: list[TimedSegment]) -> Iterator[SegmentData]:
     origin_s, heart, stress = measured[:3]
-    answers = partial(_answers, origin_s + segment.start_s, origin_s + segment.end_s)
     stress_window_s = max((e.end - e.start for e in stress), default=VARIABILITY_WINDOW_S)
-    by_name = {
-        "hr_bpm": answers(heart, "hr_bpm", RATE_WINDOW_S, TICK_S),
-        "breaths_per_min": answers(heart, "breaths_per_min", VARIABILITY_WINDOW_S, TICK_S),
-        "stress": answers(stress, "probability", stress_window_s, KINDS["stress"].period_s),
-    }
-    beats = {name: _beats(rows, segment) for name, rows in measured.beats.items()}
-    edas = {name: _eda(rows, segment) for name, rows in measured.eda.items()}
-    return SegmentData(segment, beats, edas, by_name, {e.model for e in stress if e.model})
+    models = {each.model for each in stress if each.model}
+    for segment in segments:
+        answers = partial(_answers, origin_s + segment.start_s, origin_s + segment.end_s)
+        by_name = {
+            "hr_bpm": answers(heart, "hr_bpm", RATE_WINDOW_S, TICK_S),
+            "breaths_per_min": answers(heart, "breaths_per_min", VARIABILITY_WINDOW_S, TICK_S),
+            "stress": answers(stress, "probability", stress_window_s, KINDS["stress"].period_s),
+        }
+        beats = {name: _beats(rows, segment) for name, rows in measured.beats.items()}
+        edas = {name: _eda(rows, segment) for name, rows in measured.eda.items()}
+        yield SegmentData(segment, beats, edas, by_name, models)
 
 
 def _beats(rows: Rows, segment: TimedSegment) -> Rows:
@@ -125,7 +129,8 @@ def _answers(
     first, last = math.ceil((start_s + window_s) / period_s), math.floor(end_s / period_s)
     if first > last and end_s - start_s >= window_s - _ROUNDING_S:  # it lies between two windows
         first = last = round(end_s / period_s)
-    inside = [each for each in found if first <= round(each.end / period_s) <= last]
+    place = partial(bisect_left, found, key=lambda each: round(each.end / period_s))
+    inside = found[place(first) : place(last + 1)]
     values = [each.values[name] for each in inside if each.values and name in each.values]
     reasons = Counter(each.reason for each in inside if each.reason)
     return Answers(values, max(last - first + 1, 0), reasons)
