@@ -17,6 +17,7 @@ from physio_stream.engine.night.external import checked_measures
 from physio_stream.engine.state.storage import EpochCollector
 from physio_stream.errors import FileError, PacketError
 from physio_stream.kinds import KINDS
+from physio_stream.models.model import load_models
 from physio_stream.sources.files.joining import in_local_time
 from physio_stream.sources.files.nights import TrackerNight, is_summary_file, read_nights
 from physio_stream.store.imports import ImportStore
@@ -98,27 +99,25 @@ def _import_recording(
         recording = replace(recording, start_s=options.start_s)
     if (start_s := recording.start_s) is None:
         raise FileError(f"{files.title}: it does not say when it began; give that with --start")
-    if _is_ahead(start_s + recording.duration_s):
+    duration_s = recording.duration_s
+    if _is_ahead(start_s + duration_s):
         raise FileError(f"{files.title}: it ends in the future; check its zone, and use --shift")
+    models, epochs = load_models(options.models), EpochCollector()  # first, as they may bring kinds
     # A trend is worked out from the whole history, so that the order of importing does not matter.
-    engine, epochs = (
-        Engine(options.mode, KINDS.keys() - {"trend", "beat"}, options.models),
-        EpochCollector(),
-    )
+    engine = Engine(options.mode, KINDS.keys() - {"trend", "beat"}, models)
     engine.use_storage(epochs)
     nights: list[wire.Estimate] = []
-    run = _run_of((start_s, recording.duration_s, [t.signal for t in recording.tracks[:9]]))
+    run = _run_of((start_s, duration_s, [t.signal for t in recording.tracks[:9]]))
+    origin = " + ".join(path_to_text(Path(path.name)) for path in files.paths)
 
     def others() -> Iterator[wire.Estimate]:
         for estimate in estimates(recording, engine, options.wearer):
             estimate.run = run
-            on_progress((estimate.end - start_s) / max(recording.duration_s, 1))
+            on_progress((estimate.end - start_s) / max(duration_s, 1))
             if estimate.kind != "night":
                 yield estimate
             elif estimate.values:
-                estimate.values["origin"] = " + ".join(
-                    path_to_text(Path(p.name)) for p in files.paths
-                )
+                estimate.values["origin"] = origin
                 nights.append(estimate)
 
     new_messages = store.add_messages(others())

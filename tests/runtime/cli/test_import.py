@@ -18,7 +18,9 @@ from physio_stream.errors import FileError
 from physio_stream.sources.files.nights import read_nights
 from physio_stream.store.queries import History
 from tests.runtime.sources.files.test_fuzz import EDITS, edited
+from tests.support import run_command
 from tests.support.hubs import hub_on_a_thread, process
+from tests.support.models import feature_card, write_model
 from tests.support.signals import beats, event, of
 
 BED = datetime(2024, 3, 4, 22, 30, tzinfo=UTC)
@@ -162,3 +164,13 @@ def test_a_damaged_export_gives_a_file_error_or_possible_nights(tmp_path, exampl
                 )
 
     check()
+
+
+def test_the_first_recording_gets_the_kind_of_an_own_model(tmp_path):
+    write_model(tmp_path / "models", feature_card(task="effort"))
+    times_s = BED.timestamp() + beats(300, 70)
+    rows = [f"{b:.3f},{1e3 * (b - a):.0f}" for a, b in pairwise(times_s)]
+    (tmp_path / "strap.csv").write_text("\n".join(["time,rr", *rows]))
+    options = "--wearer", "ana", "--data-dir", "hub", "--models", "models"
+    assert run_command("import", "strap.csv", *options, cwd=tmp_path).returncode == 0
+    assert any(e.values for e in History(tmp_path / "hub").estimates("ana", 0, 2e9, ["effort"]))
