@@ -192,6 +192,33 @@ def test_trends_mark_the_worst_night_and_keep_a_night_open(api, page, stored):
     expect(opened.value.locator("h1")).to_contain_text(stored)
 
 
+def test_a_night_that_was_cut_short_is_no_short_night(api, web_hub):
+    nights = [
+        message("cut", "night", end_s - 8 * 3600, end_s, sleep_min=minutes, hr_bpm=55)
+        for end_s, minutes in ((NOON - 2 * 86400, 420), (NOON - 86400, 440), (NOON, 180))
+    ]
+    nights[-1].values["is_cut_short"] = True
+    with closing(ImportStore(web_hub.data_dir)) as store:
+        store.add_messages(nights)
+    assert "You slept at least 3 h, with" in api.get("/page/morning", wearer="cut")
+    trends = api.get("/page/trends", wearer="cut", start=NOON - 7 * 86400, end=NOON + 1)
+    assert "median 7 h 10 min; lowest 7 h on" in trends
+
+
+def test_a_report_has_the_last_nights_however_often_each_was_published(api, web_hub):
+    nights = [
+        message("often", "night", end_s - 8 * 3600, end_s + later_s, sleep_min=400 + later_s)
+        for end_s in range(int(NOON) - 25 * 86400, int(NOON), 86400)
+        for later_s in range(9)
+    ]
+    with closing(ImportStore(web_hub.data_dir)) as store:
+        store.add_messages(nights)
+    report = api.get("/report/nights", wearer="often", count=3, zone="UTC")
+    assert "Report of 3 nights" in report and "within your normal range" in report
+    assert "6 h 48 min" in report and "6 h 47 min" not in report
+    assert api.call("/report/nights", {"wearer": "often", "end": 0}).status == 404
+
+
 def test_a_check_in_survives_a_slow_and_a_lost_reply_and_is_corrected_and_deleted(api, page):
     api.send([rates("rater")])
     held = []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from physio_stream.engine.night.history import is_nap
-from physio_stream.kinds import KINDS
+from physio_stream.kinds import CUT_SHORT, KINDS
 from physio_stream.report.formatting import SOURCES, flags_in_words
 from physio_stream.report.night_measures import Figure, night_figures, supplied_figures
 from physio_stream.report.trend_words import range_in_words
@@ -48,13 +48,14 @@ def night_row(scene: Scene, night: Estimate, compared: Mapping[str, Any] | None 
         about = explain("night", value)
         tiles.append(Tile(f"{key} {name}", figure.label, figure.value or "", note, about))
     source = values.get("origin") or SOURCES.get(night.source or "", "the signals")
+    verb = "napped" if is_nap(night) else "slept"
     margin_s = (night.end - night.start) / 50
     span = {"start": round(night.start - margin_s), "end": round(night.end + margin_s)}
     return Row(
         key,
         clock.date(night.end) or "A recording",
         f"From {source}." if is_supplied else f"In bed {clock.span()}. From {source}.",
-        _sentence(figures, "napped" if is_nap(night) else "slept"),
+        _sentence(figures, verb if values.get(CUT_SHORT) else f"{verb} about"),
         figures["sleep_min"].value or "",
         flags_in_words(values),
         tiles,
@@ -67,12 +68,8 @@ def _sentence(figures: Mapping[str, Figure], verb: str) -> str:
     asleep, rate, variability = (
         figures[name].value if name in figures else None for name in MEASURES[:3]
     )
-    heart = " and ".join(
-        filter(
-            None,
-            (rate and f"a heart rate of {rate}", variability and f"a variability of {variability}"),
-        )
-    )
+    parts = rate and f"a heart rate of {rate}", variability and f"a variability of {variability}"
+    heart = " and ".join(filter(None, parts))
     if asleep:
-        return f"You {verb} about {asleep}{f', with {heart}' if heart else ''}."
+        return f"You {verb} {asleep}{f', with {heart}' if heart else ''}."
     return f"Your time asleep is not known.{f' You had {heart}.' if heart else ''}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
-from physio_stream.engine.night.history import is_nap, sensor_of
+from physio_stream.engine.night.history import is_nap, sensor_of, whole_values
 from physio_stream.engine.night.trend import HISTORY_S, trend
 from physio_stream.kinds import KINDS, Value
 from physio_stream.report.charts import WIDTH
@@ -19,6 +19,13 @@ from physio_stream.wire import Estimate
 
 _RANGES = {"Month": 30, "Week": 7, "3 months": 91, "Year": 365, "5 years": 1826}
 _LISTED, _MOST_REPORTED = 7, 92
+
+
+class _Dot(NamedTuple):
+    x: float
+    day: str
+    values: Mapping[str, Any]
+    is_by_another_sensor: bool
 
 
 def draw_trends(scene: Scene) -> str:
@@ -57,42 +64,41 @@ def nightly_plots(
     """A chart of each measure in `names` that the nights have, with its normal in `compared`."""
     shown, nights = KINDS["night"].shown(), [each for each in sleeps if not is_nap(each)]
     # A night belongs to the day on which it ended, and lies under that day's label.
-    places = [
-        (axis.x(scene.midnight_s(scene.day_of(each.end))), axis.clock.date(each.end), each)
+    dots = [
+        _Dot(
+            axis.x(scene.midnight_s(scene.day_of(each.end))),
+            axis.clock.date(each.end),
+            whole_values(each.values or {}),
+            sensor_of(each) != sensor_of(nights[-1]),
+        )
         for each in nights
     ]
     return [
-        _plot(shown[name], found, compared.get(name, {}), sensor_of(nights[-1]))
+        _plot(shown[name], found, compared.get(name, {}))
         for name in names
-        if (found := [each for each in places if (each[2].values or {}).get(name) is not None])
+        if (found := [each for each in dots if each.values.get(name) is not None])
     ]
 
 
-def _plot(
-    value: Value,
-    places: Sequence[tuple[float, str, Estimate]],
-    normal: Mapping[str, Any],
-    sensor: object,
-) -> Plot:
+def _plot(value: Value, dots: Sequence[_Dot], normal: Mapping[str, Any]) -> Plot:
     plot = Plot(f"nightly {value.name}", value.label, explain("night", value))
-    numbers = value.numbers(night.values for *_, night in places)
+    numbers = value.numbers(each.values for each in dots)
     band = [normal[end] for end in ("normal_high", "normal_low") if normal.get(end) is not None]
-    scale = Scale(value, min(*numbers, *band, numbers[0]), max(*numbers, *band, numbers[0]))
+    scale = Scale(value, min(numbers + band), max(numbers + band))
     plot.levels, plot.caption = scale.levels, f"median {measure_in_words(value, median(numbers))}"
     if band:
         plot.box("normal", 0, WIDTH, scale.y(band[0]), scale.y(band[1]))
         plot.caption += f", normal {range_in_words(value, normal)}"
     choose, extreme = (max, "highest") if value.worse == "high" else (min, "lowest")
     worst = numbers.index(choose(numbers)) if len(set(numbers)) > 1 else None
-    for index, ((x, day, night), number) in enumerate(zip(places, numbers, strict=True)):
+    for index, ((x, day, values, is_other), number) in enumerate(zip(dots, numbers, strict=True)):
         words, point = measure_in_words(value, number), f"M{x},{scale.y(number)}h0"
-        if ends := value.range_in_words(night.values or {}):
+        if ends := value.range_in_words(values):
             words += f" (range {ends})"
         if index == worst:
             plot.draw("worst", point)
             plot.caption += f"; {extreme} {measure_in_words(value, number)} on {day}"
             words += f", the {extreme}"
-        style = "dots" if sensor_of(night) == sensor else "other"
-        plot.draw(style + " many" * (len(numbers) > 45), point)
-        plot.answers.append((x, x, f"{day}: {words}" + ", by another sensor" * (style == "other")))
+        plot.draw(("other" if is_other else "dots") + " many" * (len(numbers) > 45), point)
+        plot.answers.append((x, x, f"{day}: {words}" + ", by another sensor" * is_other))
     return plot
