@@ -22,7 +22,7 @@ from physio_stream.report.series import gather
 from physio_stream.wire import IMPORTED_RUN, SUPPLIED, Estimate
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLE = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("shared.css", "report.css"))
+_STYLE = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("colours.css", "report.css"))
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
 CONTENT_POLICY = f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'"
 _LEAST_DAY_S = 1800  # outside its nights, for a recording to be shown as a whole too

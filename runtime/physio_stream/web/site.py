@@ -11,6 +11,7 @@ from physio_stream.web.context import Context
 from physio_stream.web.params import Place, answer, read_query
 
 _STATIC = Path(__file__).with_name("static")
+_COLOURS = Path(__file__).parents[1] / "report" / "templates" / "colours.css"
 _SLOW_PIECES = ("charts", "trends")
 
 
@@ -49,4 +50,5 @@ class Site:
 
 
 async def _static(request: web.Request) -> web.FileResponse:
-    return web.FileResponse(_STATIC / request.match_info.get("name", "index.html"))
+    name = request.match_info.get("name", "index.html")
+    return web.FileResponse(_COLOURS if name == _COLOURS.name else _STATIC / name)
