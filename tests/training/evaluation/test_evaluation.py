@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from physio_training.evaluation.calibration import platt
 from physio_training.evaluation.folds import folds_by_person
 from physio_training.evaluation.metrics import auroc, calibration_error, interval_by_person
+from physio_training.evaluation.timetable import by_timetable
 
 
 @given(st.integers(2, 12), st.integers(2, 6))
@@ -44,3 +45,18 @@ def test_a_few_people_in_small_strata_still_get_folds():
     folds = list(folds_by_person(np.array([*"abcd"]), np.array([*"xxyy"]), 5))
     assert np.sum(folds, axis=0).tolist() == [1] * 4
     assert len(folds) == 4
+
+
+def test_the_timetable_finds_a_task_between_two_rests():
+    elapsed_s, person = np.tile(np.arange(30.0), 4), np.repeat(list("abcd"), 30)
+    labels = (elapsed_s // 10 == 1).astype(int)
+    assert auroc(labels, elapsed_s) == 0.5
+    assert (by_timetable(elapsed_s, labels, person).argmax(1) == labels).all()
+
+
+def test_the_timetable_learns_nothing_from_the_scored_person():
+    elapsed_s, person = np.tile(np.arange(20.0), 2), np.repeat(list("ab"), 20)
+    in_opposite_orders = np.repeat([0, 1, 1, 0], 10)
+    shares = by_timetable(elapsed_s, in_opposite_orders, person)
+    assert (shares.argmax(1) != in_opposite_orders).all()
+    assert (by_timetable(elapsed_s[:20], in_opposite_orders[:20], person[:20]) == 0.5).all()

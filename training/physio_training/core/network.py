@@ -22,7 +22,7 @@ _BATCH = 256
 
 
 class Network(nn.Module):
-    """Takes its card's inputs in order, and gives calibrated probabilities [batch, label].
+    """Takes its card's inputs in order, and gives probabilities [batch, label].
 
     `settings` are the keyword arguments that build it again: plain numbers, strings and lists.
     """

@@ -22,11 +22,8 @@ _HIDDEN = 32
 class PirlClassifier(Network):
     """An encoder of the named preset, with an embedding and a classifier head.
 
-    `backbone` holds the preset's own settings. Calibration scales and shifts the logits.
+    `backbone` holds the preset's own settings.
     """
-
-    scale: Tensor
-    shift: Tensor
 
     def __init__(self, preset: str, backbone: dict[str, Any], labels: int = 2) -> None:
         super().__init__(preset=preset, backbone=backbone, labels=labels)
@@ -36,13 +33,11 @@ class PirlClassifier(Network):
         self.head = nn.Sequential(
             nn.Linear(features, _HIDDEN), nn.ReLU(), nn.Linear(_HIDDEN, labels)
         )
-        self.register_buffer("scale", torch.ones(()))
-        self.register_buffer("shift", torch.zeros(labels))
 
     def features(self, *series: Tensor) -> Tensor:
         """The encoder's output for the window's last step, as [batch, feature]."""
         return self.backbone.encode(self.backbone.prepare(*series))[:, -1]
 
     def forward(self, *series: Tensor) -> Tensor:
-        """The calibrated probability of each label."""
-        return torch.softmax(self.head(self.features(*series)) * self.scale + self.shift, -1)
+        """The uncalibrated probability of each label."""
+        return torch.softmax(self.head(self.features(*series)), -1)

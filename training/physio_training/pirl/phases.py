@@ -103,7 +103,7 @@ class Classifying(nn.Module):
     def __init__(self, network: PirlClassifier, conventions: int, triplet: float) -> None:
         super().__init__()
         self.network, self.triplet = network, triplet
-        self.offsets = nn.Embedding(conventions, len(network.shift), padding_idx=0)
+        self.offsets = nn.Embedding(conventions, network.settings["labels"], padding_idx=0)
         nn.init.zeros_(self.offsets.weight)
 
     def forward(self, labels: Tensor, convention: Tensor, *series: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from physio_stream.models.card import Score
 from physio_stream.wire import MOODS
 from physio_training.datasets.windows import Mask
 from physio_training.evaluation.metrics import auroc, interval_by_person
+from physio_training.evaluation.timetable import TIMETABLE, by_timetable
 from physio_training.tasks.mood.cross_validation import (
     AS_RECORDED,
     WITHOUT_EDA,
@@ -101,6 +102,8 @@ def _score(
         elapsed = auroc(high, examples.elapsed_s[rows])
         middle = examples.by_rating(np.arange(len(examples.rating), dtype=float)[:, None])[rows, 0]
         baselines["elapsed time alone"] = round(max(elapsed, 1 - elapsed), 4)
+        usual = by_timetable(examples.elapsed_s[rows], high, examples.person[rows])
+        baselines[TIMETABLE] = round(auroc(high, usual[:, 1]), 4)
         baselines["one window a rating"] = round(
             auroc(high, out_of_fold.predicted[condition][middle.astype(int), column]), 4
         )

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from physio_stream.models.card import Score
 from physio_stream.signals.stage import Floats
 from physio_training.datasets.labels import Labels
 from physio_training.datasets.windows import Mask, Windows
 from physio_training.evaluation.metrics import auroc, interval_by_person
-
-_TIME_STEPS = 8
+from physio_training.evaluation.timetable import TIMETABLE, by_timetable
 
 
 def _accuracy(truth: Labels, probability: Floats) -> float:
@@ -36,13 +34,11 @@ def label_scores(
     windows: Windows, truth: Labels, probability: Floats, folds: Sequence[Mask], answered: float
 ) -> list[Score]:
     """Score each window's `probability` [window, label], which is from a fit without its fold."""
-    majority, by_time = np.zeros_like(probability), np.zeros_like(probability)
+    majority = np.zeros_like(probability)
     for test in folds:
         majority[test, np.bincount(truth[~test]).argmax()] = 1
-        tree = DecisionTreeClassifier(max_leaf_nodes=_TIME_STEPS, random_state=0)
-        tree.fit(windows.end_s[~test, None], truth[~test])
-        by_time[np.ix_(test, tree.classes_)] = tree.predict_proba(windows.end_s[test, None])
-    baselines = {"majority class": majority, "elapsed time alone": by_time}
+    usual = by_timetable(windows.end_s, truth, windows.person)
+    baselines = {"majority class": majority, TIMETABLE: usual}
 
     def score(name: str, metric: Callable[[Labels, Floats], float]) -> Score:
         return Score(

@@ -14,6 +14,7 @@ from physio_stream.signals.stage import Floats
 from physio_training.datasets.labels import Labels
 from physio_training.datasets.windows import Mask, Windows
 from physio_training.evaluation.metrics import METRICS, auroc, calibration_error, scores
+from physio_training.evaluation.timetable import TIMETABLE, by_timetable
 from physio_training.tasks.stress.learner import PARTS, STRESSED_SHARE, StressLearner
 from physio_training.tasks.stress.table import StressTable
 
@@ -97,7 +98,8 @@ def scores_of(
 ) -> list[Score]:
     """Score the `predicted` probabilities on each data set.
 
-    Beside each AUROC stand those of signal quality alone and of `other_methods`, on the same rows.
+    Beside each AUROC stand those of the timetable, of signal quality and of `other_methods`, on the
+    same rows.
     """
     windows = replace(table.windows, answered=~np.isnan(predicted))
     found = scores(windows, table.labels, predicted, split, tuple(METRICS))
@@ -105,6 +107,8 @@ def scores_of(
         rows = windows.answered & (windows.data_set == score.data)
         labels, beside = table.labels[rows], {}
         if score.metric == "AUROC":
+            usual = by_timetable(windows.end_s[rows], labels, windows.person[rows])
+            beside[TIMETABLE] = auroc(labels, usual[:, 1])
             quality = [auroc(labels, coverage[rows]) for coverage in table.coverage.values()]
             beside["signal quality alone"] = max(max(each, 1 - each) for each in quality)
             beside |= {name: auroc(labels, other[rows]) for name, other in other_methods.items()}

@@ -59,7 +59,7 @@ class FittedNetwork(NamedTuple):
 
 class _Part(NamedTuple):
     fitted: FittedNetwork
-    odds: Floats  # of every usable row of the table
+    odds: Floats  # of each usable row that it was not fitted on, and NaN elsewhere
 
 
 class StressLearner:

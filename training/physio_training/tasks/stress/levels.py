@@ -18,8 +18,10 @@ from physio_stream.models.card import Score, Selection, Signal
 from physio_training.core.network import Network, Trained
 from physio_training.datasets import drivedb
 from physio_training.datasets.labels import Labels
+from physio_training.datasets.windows import Windows
 from physio_training.evaluation.folds import folds_by_person
 from physio_training.evaluation.metrics import interval_by_person
+from physio_training.evaluation.timetable import TIMETABLE, by_timetable
 from physio_training.job import Job
 from physio_training.selection.selector import AnnealingSelector
 from physio_training.tasks.stress.driving import LEVELS, against_median, drives, levels_card
@@ -77,7 +79,7 @@ def train(job: Job) -> Iterator[Trained]:
         selection=Selection(selector.solver_, len(columns), tuple(chosen)),
         calibration="None beyond the regression's own, at the route's share of each level.",
         data=(drivedb.DATA_SET.credit,),
-        scores=tuple(_scores(levels, predicted, person)),
+        scores=tuple(_scores(levels, predicted, found.windows)),
         limits=(
             f"Trained on {len(set(person))} drives, with electrodes on the hand and the foot: not "
             "for wristbands.",
@@ -88,10 +90,14 @@ def train(job: Job) -> Iterator[Trained]:
     yield Trained.of(network, card, [found.inputs([columns[name] for name in chosen])])
 
 
-def _scores(levels: Labels, predicted: Labels, person: Any) -> Iterator[Score]:
+def _scores(levels: Labels, predicted: Labels, windows: Windows) -> Iterator[Score]:
     score, right = partial(Score, "drivedb", "folds by drive"), predicted == levels
-    interval = interval_by_person(lambda rows: float(right[rows].mean()), person)
-    majority = {"majority class": round(float(np.bincount(levels).max() / len(levels)), 4)}
-    yield score("accuracy", round(float(right.mean()), 4), interval, baselines=majority)
+    interval = interval_by_person(lambda rows: float(right[rows].mean()), windows.person)
+    guesses = {
+        "majority class": np.bincount(levels).argmax(),
+        TIMETABLE: by_timetable(windows.end_s, levels, windows.person).argmax(1),
+    }
+    baselines = {name: round(float(np.mean(each == levels)), 4) for name, each in guesses.items()}
+    yield score("accuracy", round(float(right.mean()), 4), interval, baselines=baselines)
     for level, value in zip(LEVELS, f1_score(levels, predicted, average=None), strict=True):
         yield score(f"F1 of {level}", round(float(value), 4))
