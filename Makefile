@@ -123,3 +123,4 @@ bench-accuracy: .venv/.dev
 
 check-release: | .venv/pyvenv.cfg
 	$(BIN)/python deploy/check_release.py
+	$(BIN)/python deploy/check_raspberry_pi.py

@@ -153,14 +153,6 @@ def check_commands(install: Install, name: str) -> None:
         check(publishes_stress(output), f"{name}: demo")
 
 
-def check_aarch64(wheel: Path, folder: Path) -> None:
-    """As for Raspberry Pi OS 12, with glibc 2.36."""
-    platforms = [f"--platform=manylinux_2_{minor}_aarch64" for minor in range(17, 37)]
-    platforms += ["--platform=manylinux2014_aarch64", "--python-version=3.11"]
-    pip("download", "--only-binary=:all:", *platforms, "--dest", folder, wheel)
-    check(True, f"all {len(list(folder.iterdir())) - 1} base dependencies have aarch64 wheels")
-
-
 @contextmanager
 def read_only(folder: Path) -> Iterator[None]:
     subprocess.run(["chmod", "-R", "a-w", folder], check=True)
@@ -215,7 +207,6 @@ def main() -> None:
             check_commands(install, "wheel")
         check_freshness(install, scratch / "upgrade")
         check_commands(Install(scratch / "git", f"git+{ROOT.as_uri()}"), "git URL")
-        check_aarch64(wheel, scratch / "aarch64")
 
 
 if __name__ == "__main__":
