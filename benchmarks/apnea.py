@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.data import ROOT, UNPACKED, data_set
+from benchmarks.data import ROOT
+from benchmarks.sessions import sessions_of
 from physio_stream import Engine
 from physio_stream.analysis.estimates import estimates
 from physio_stream.models.model import load_models
@@ -21,7 +22,6 @@ from physio_stream.sources.files import Recording, Track
 from physio_stream.sources.files.tracks import drop_intervals
 from physio_training.datasets import apnea_ecg, hugcdn_oxi, mmash, slpdb, ucddb
 from physio_training.datasets.labels import apnea_labels
-from physio_training.datasets.locate import Library
 from physio_training.datasets.session import Session
 from physio_training.evaluation.metrics import accuracy, auroc, calibration_error
 
@@ -59,11 +59,6 @@ def fold_models(runs):
         models.sort(key=lambda model: -model.card.priority)
         found |= dict.fromkeys(json.loads(unseen.read_text()), models + others)
     return found
-
-
-def sessions_of(module):
-    folder = data_set(module.DATA_SET.name)
-    return Library(folder, UNPACKED, may_download=False).sessions([module.DATA_SET])
 
 
 def analyzed(sessions, change, folds=None, only=("apnea", "night"), mode="night"):
@@ -209,7 +204,7 @@ def index_shift(before, after):
 
 def young_men():
     """The verdicts of mmash's healthy men, from a whole day in mode auto."""
-    results = analyzed(sessions_of(mmash), beats, only=["night"], mode="auto")
+    results = analyzed(sessions_of(mmash.DATA_SET), beats, only=["night"], mode="auto")
     verdicts = [each.night.get("apnea_verdict") for each in results]
     return {str(name): verdicts.count(name) for name in ("no_sign", "possible", "likely", None)}
 
@@ -228,7 +223,7 @@ def print_scores(groups):
 
 
 def main(runs=ROOT / "runs"):
-    marburg = sessions_of(apnea_ecg)
+    marburg = sessions_of(apnea_ecg.DATA_SET)
     learning = [session for session in marburg if not session.held_out]
     test = analyzed([session for session in marburg if session.held_out], beats)
     unseen = [each for each in test if each.session.person not in {s.person for s in learning}]
@@ -238,12 +233,12 @@ def main(runs=ROOT / "runs"):
         print(f"The other nights need `physio-stream train --task apnea --runs {runs}` first.")
         return
 
-    palmas = sessions_of(hugcdn_oxi)
+    palmas = sessions_of(hugcdn_oxi.DATA_SET)
     changes = both, spo2, thinned, ring, beats, as_pulses
     groups = {f"hugcdn-oxi, {each.__name__}": analyzed(palmas, each, folds) for each in changes}
     print_scores(groups)
-    sets = {"apnea-ecg, learning nights": learning, "ucddb": sessions_of(ucddb)}
-    sets["slpdb"] = [session for session in sessions_of(slpdb) if session.has_any("apnea")]
+    sets = {"apnea-ecg, learning nights": learning, "ucddb": sessions_of(ucddb.DATA_SET)}
+    sets["slpdb"] = [session for session in sessions_of(slpdb.DATA_SET) if session.has_any("apnea")]
     by_set = {name: analyzed(sessions, beats, folds) for name, sessions in sets.items()}
     everyone = sum(by_set.values(), test + groups["hugcdn-oxi, beats"])
     print_scores(by_set | {"all sets, beats": everyone})

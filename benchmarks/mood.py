@@ -1,6 +1,5 @@
-"""The shipped mood model's held-out scores, the stress model on the same ratings, and its cost."""
+"""The shipped mood model's held-out scores, and the stress models on the same ratings."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from benchmarks.data import DATA, UNPACKED, data_set
 from physio_stream.analysis.estimates import estimates
 from physio_stream.engine import Engine
-from physio_stream.engine.estimators.mood import MoodEstimator
 from physio_stream.models.model import load_models
-from physio_stream.sources import simulator
-from physio_stream.sources.replay.packetize import packets
 from physio_stream.wire import MOODS
 from physio_training.datasets import welltory
 from physio_training.datasets.locate import Library
@@ -98,38 +94,11 @@ def print_welltory(model):
         print(f"{name}: {calibration_error(truth, predicted):.3f}")
 
 
-def window_cost_us(recording, wearers):
-    """CPU time in mood's own windows: judging signals, features, the model and the message."""
-    engine, spent_s, count = Engine("day", ["mood"]), [0.0], 0
-
-    def timed(call):
-        def run(*arguments):
-            started_s = time.thread_time()
-            result = call(*arguments)
-            spent_s[0] += time.thread_time() - started_s
-            return result
-
-        return run
-
-    MoodEstimator.estimate = timed(MoodEstimator.estimate)
-    streams = [packets(recording, f"w{index}", 0.0, 5.0) for index in range(wearers)]
-    for together in zip(*streams, strict=True):
-        for _, packet in together:
-            engine.feed(packet)
-        count += sum(each.kind == "mood" for each in timed(engine.collect)())
-    del MoodEstimator.estimate
-    return 1e6 * spent_s[0] / count
-
-
 def main():
     model = next(model for model in load_models() if model.card.task == "mood")
     print_card(model.card)
     print_welltory(model)
     print_stress_scores()
-    print()
-    for make in (simulator.chest_strap, simulator.wristband):
-        window_cost_us(make(310), 1)  # loads the kernels
-        print(f"{make.__name__}: {window_cost_us(make(1510), 64):.0f} us a window, 64 wearers")
 
 
 if __name__ == "__main__":

@@ -76,6 +76,12 @@ def print_table(title, days):
         rows[f"{name}, Brier score"] = np.square(predicted - truth).mean(0)
     for name, values in rows.items():
         print(f"| {name} | {' | '.join(f'{x:.4f}' for x in (*values, values.mean()))} |")
+
+    def auroc_gain(at):
+        return np.mean(aurocs(truth[at], days.head[at]) - aurocs(truth[at], days.usual[at]))
+
+    low, high = interval_by_person(auroc_gain, person)
+    print(f"\nhead's gain in AUROC: {auroc_gain(slice(None)):.4f} (95% {low:.4f} to {high:.4f})")
     gains = np.square(days.usual - truth) - np.square(days.head - truth)
     for name, used in (("all", np.ones_like(days.beats_usual)), ("used", days.beats_usual)):
         low, high = interval_by_person(

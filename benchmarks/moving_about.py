@@ -1,7 +1,8 @@
 """Fit the weights in `physio_stream.features.moving_about`, and score them on unseen people.
 
-Only windows that the stress model calls stressed count, since only those can become `active`. Run
-it again after the stress models change.
+Only windows that the stress model calls stressed count, since only those can become `active`. The
+hub spares a steady heart whatever its odds, and the figures here do not. Run it again after the
+stress models change.
 
 python -m benchmarks.moving_about
 """
@@ -91,7 +92,7 @@ def main(found):
         slopes, bias = fit(signs[~test], is_moving[~test], weights[~test])
         odds[test] = signs[test] @ slopes + bias
     for each, own in zip(found, np.split(odds, np.cumsum(sizes)[:-1]), strict=True):
-        print(f"{each.name}: {np.mean(own > 0):.0%} of {len(own)} windows become active")
+        print(f"{each.name}: {np.mean(own > 0):.0%} of {len(own)} windows have positive odds")
     print(f"AUROC on unseen people: {auroc(is_moving.astype(int), odds):.2f}")
     slopes, bias = fit(signs, is_moving, weights)
     print(f"{SIGNS}\nWEIGHTS = {tuple(slopes.round(2).tolist())}\nBIAS = {bias:.2f}")

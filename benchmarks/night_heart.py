@@ -1,7 +1,5 @@
 """The night's rate, RMSSD and breathing rate against references, and with beats lost."""
 
-import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +9,10 @@ from benchmarks.data import data_set
 from physio_stream import Engine
 from physio_stream.engine.night.epoch_cache import unpack_records
 from physio_stream.engine.night.epoch_log import EpochLog
+from physio_stream.engine.state.storage import EpochCollector
 from physio_stream.features.epochs.resting import SPAN, breaths_per_min
 from physio_stream.sources.files import Hints, read_recording
 from physio_stream.sources.replay.packetize import packets
-from physio_stream.store.writer import Store
 
 
 def night_of(beats_s: np.ndarray, is_kept: np.ndarray):
@@ -63,15 +61,12 @@ def annotated_beats(path: Path) -> tuple[np.ndarray, np.ndarray]:
 def breathing_errors(path: Path) -> list[float]:
     """For each 5-minute span of a recording, the rate from its ECG less that from its belt."""
     recording = read_recording(path, Hints())
-    engine = Engine("night", ["heart", "night"])
-    with tempfile.TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
-        engine.use_storage(store)
-        for _, packet in packets(recording, "a", 0.0, 5.0):
-            if packet.signal in ("ecg", "resp", None):
-                engine.feed(packet)
-        store.add([], [])
-        store.flush()
-        epoch_log = EpochLog(0, unpack_records(store.epochs("a", 0, 2**20)))
+    engine, storage = Engine("night", ["heart", "night"]), EpochCollector()
+    engine.use_storage(storage)
+    for _, packet in packets(recording, "a", 0.0, 5.0):
+        if packet.signal in ("ecg", "resp", None):
+            engine.feed(packet)
+    epoch_log = EpochLog(0, unpack_records(storage.kept))
     by_belt = [
         (e.end, (e.values or {}).get("breaths_per_min"))
         for e in engine.collect()

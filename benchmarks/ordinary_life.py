@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks import stress_replays as replays
 from benchmarks.data import data_set
+from benchmarks.sessions import root_of, sessions_of
 from benchmarks.stress_replays import Replay, describe, pooled, replay, stressed
 from physio_training.datasets import nurse_stress, stress_predict, wearable_stress
 from physio_training.evaluation.metrics import auroc
@@ -80,8 +81,8 @@ def late() -> None:
 
 def nurses() -> None:
     """Rated events against time outside any event, from EDA and the band's own intervals."""
-    root, rows = replays.root_of(nurse_stress.DATA_SET) / "derived", []
-    for session in replays.sessions(nurse_stress.DATA_SET):
+    root, rows = root_of(nurse_stress.DATA_SET) / "derived", []
+    for session in sessions_of(nurse_stress.DATA_SET):
         if (path := root / session.person / session.name / "motion.csv").exists():
             found = replay(session)
             totals_mg = np.r_[0, np.cumsum(np.loadtxt(path, skiprows=1))]

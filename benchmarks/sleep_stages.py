@@ -18,7 +18,8 @@ import torch
 import yaml
 from torch import Tensor, nn
 
-from benchmarks.apnea import print_table, sessions_of, shipped
+from benchmarks.apnea import print_table, shipped
+from benchmarks.sessions import sessions_of
 from physio_stream.features.epochs.records import EPOCH_S, EpochRecord, record_beats
 from physio_stream.signals.stage import AT, Samples
 from physio_training.datasets import slpdb, ucddb
@@ -95,7 +96,7 @@ def main():
     parts = {}
     for module in (ucddb, slpdb):
         nights = []
-        for epochs in session_epochs(sessions_of(module)):
+        for epochs in session_epochs(sessions_of(module.DATA_SET)):
             night = stage_night(epochs, 0, shipped())[1]
             features = peers[CLASSIFIERS[0]].features(epochs.records)
             stages = [

@@ -1,6 +1,6 @@
 """The shipped stress models: their cards' held-out scores, and what they do in the engine.
 
-python -m benchmarks.stress [cards] [replay] [speed] [solver]
+python -m benchmarks.stress [cards] [replay] [solver]
 """
 
 import sys
@@ -9,11 +9,8 @@ import time
 import numpy as np
 
 from benchmarks import stress_replays as replays
+from benchmarks.sessions import sessions_of
 from benchmarks.stress_replays import describe, pooled
-from physio_stream.engine import Engine
-from physio_stream.sources import simulator
-from physio_stream.sources.files import Recording
-from physio_stream.sources.replay.packetize import packets
 from physio_training.datasets import gudb, stress_predict, wearable_stress
 from physio_training.evaluation.metrics import auroc
 from physio_training.selection.selector import AnnealingSelector
@@ -36,7 +33,7 @@ def cards() -> None:
 def replay() -> None:
     """The models were trained on these people, so only the exercise and the answers are news."""
     for source in (wearable_stress.DATA_SET, stress_predict.DATA_SET):
-        found = [replays.replay(each) for each in replays.sessions(source)]
+        found = [replays.replay(each) for each in sessions_of(source)]
         calm, task = (pooled(found, lambda r, n=label: r.labels() == n) for label in (0, 1))
         print(f"{source.name}, calm: {describe(calm)}\n{source.name}, task: {describe(task)}")
         both, labels = np.r_[calm, task], np.repeat([0, 1], [len(calm), len(task)])
@@ -49,29 +46,10 @@ def replay() -> None:
         )
         if len(exercise := pooled(found, lambda r: r.within("exercise"))):
             print(f"{source.name}, exercise: {describe(exercise)}")
-    found = [replays.replay(each) for each in replays.sessions(gudb.DATA_SET)]
+    found = [replays.replay(each) for each in sessions_of(gudb.DATA_SET)]
     for condition in ("maths", "walking", "hand_bike", "jogging"):
         probability = pooled(found, lambda r, name=condition: r.within(name))
         print(f"gudb, {condition}, no accelerometer: {describe(probability)}")
-
-
-def speed(wearers: int = 100, seconds: int = 600, rounds: int = 5) -> None:
-    """What stress adds to an engine that computes the heart: the least CPU time of each."""
-    for name, recording in (
-        ("ECG", Recording(simulator.chest_strap(seconds).tracks[:1])),
-        ("PPG and EDA", Recording(simulator.wristband(seconds).tracks[:2])),
-    ):
-        cut = [list(packets(recording, f"w{index}", 0.0, 5.0)) for index in range(wearers)]
-        spent_s = {}
-        for kinds in [("heart",), ("heart", "stress")] * rounds:
-            engine, started_s = Engine("day", kinds, MODELS), time.process_time()
-            for due in zip(*cut, strict=True):
-                for _, packet in due:
-                    engine.feed(packet)
-                engine.collect()
-            spent_s[kinds] = min(time.process_time() - started_s, spent_s.get(kinds, np.inf))
-        added_s = spent_s["heart", "stress"] - spent_s["heart",]
-        print(f"{name}: {1e6 * added_s / wearers / (seconds / 10):.0f} µs a window")
 
 
 def solver() -> None:
@@ -84,6 +62,6 @@ def solver() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cards, replay, speed, solver)}
+    parts = {part.__name__: part for part in (cards, replay, solver)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.data import data_set
+from benchmarks.sessions import root_of, sessions_of
 from physio_stream.analysis.estimates import estimates
 from physio_stream.engine import Engine
 from physio_stream.kinds import LIKELY
@@ -78,18 +78,10 @@ def describe(probability: np.ndarray) -> str:
     )
 
 
-def root_of(source: DataSet) -> Path:
-    return next(data_set(source.name).rglob(source.marker)).parents[source.marker.count("/")]
-
-
-def sessions(source: DataSet) -> list[Session]:
-    return list(source.load(root_of(source)))
-
-
 def days(name: str) -> Iterator[Session]:
     """A day of beats from each person in mmash, nsr2db or rr-healthy, children included."""
     if name == "mmash":
-        yield from (session for session in sessions(mmash.DATA_SET) if session.spans)
+        yield from (session for session in sessions_of(mmash.DATA_SET) if session.spans)
         return
     for path in sorted(data_set(name).glob(_HOLTERS[name])):
         yield Session(name, path.stem, path.stem, partial(read_intervals, path), ())
@@ -148,7 +140,7 @@ def after_a_day(session: Session, day: Replay, percentile: int) -> Session:
 
 def laboratory_beats(source: DataSet) -> list[Session]:
     """The sessions of `source` that have a task and beats, as intervals."""
-    found = (as_intervals(each) for each in sessions(source) if each.has_any("stress"))
+    found = (as_intervals(each) for each in sessions_of(source) if each.has_any("stress"))
     return [each for each in found if each.read().tracks]
 
 

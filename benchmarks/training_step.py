@@ -5,8 +5,9 @@ import time
 
 import torch
 
-from benchmarks.naptune_step import naptune_pretraining
 from physio_training.core.loop import Machine, Stepper, TrainingSchedule
+from physio_training.naptune.encoder import Encoder
+from physio_training.naptune.simclr import SimClr
 from physio_training.pirl.classifier import PirlClassifier
 from physio_training.pirl.phases import AutoEncoding, PirlRecipe
 
@@ -22,6 +23,12 @@ def pirl_apnea():
         torch.randn(256, 2, 6000),
     ]
     return AutoEncoding(network, PirlRecipe("paper", {}, None, None), PEOPLE), data
+
+
+def naptune_pretraining():
+    """SimCLR on 2,048 windows of 5,120 samples: two views of each, so 4,096 pass the encoder."""
+    series = torch.stack([torch.randn(2048, 5120), torch.ones(2048, 5120)], 1)
+    return SimClr(Encoder("paper")), [series]
 
 
 NETWORKS = {"pirl-apnea": pirl_apnea, "naptune": naptune_pretraining}

@@ -1,13 +1,14 @@
 import pytest
 
 from benchmarks import apnea
+from benchmarks.sessions import sessions_of
 from physio_stream.engine.night import apnea_index
 from physio_training.datasets import apnea_ecg, hugcdn_oxi
 
 
 def test_the_shipped_model_keeps_its_floors_on_the_official_test_nights(data_set):
     data_set("apnea-ecg")
-    nights = [session for session in apnea.sessions_of(apnea_ecg) if session.held_out]
+    nights = [session for session in sessions_of(apnea_ecg.DATA_SET) if session.held_out]
     results = apnea.analyzed(nights, apnea.beats)
     scores = apnea.minute_scores(results) | apnea.night_scores(results)
     assert scores["answered"] >= 0.95
@@ -19,7 +20,7 @@ def test_the_shipped_model_keeps_its_floors_on_the_official_test_nights(data_set
 def test_a_ring_and_a_lossy_strap_still_tell_a_patient_from_a_healthy_sleeper(data_set):
     """The models learnt from these two, so this guards the path to them, and is no score."""
     data_set("hugcdn-oxi")
-    pair = [each for each in apnea.sessions_of(hugcdn_oxi) if each.name in ("C2", "D2")]
+    pair = [each for each in sessions_of(hugcdn_oxi.DATA_SET) if each.name in ("C2", "D2")]
     lossy = apnea.losing(lambda times_s: times_s % 33 < 7)
     for change, source in ((apnea.ring, "spo2"), (lossy, "beats"), (apnea.both, "both")):
         nights = [each.night for each in apnea.analyzed(pair, change, only=["night"])]
