@@ -10,13 +10,14 @@ from pathlib import Path
 from types import FunctionType
 
 import atheris
-from numba.core.dispatcher import Dispatcher
+
+from physio_stream.signals.kernel_cache import Kernel
 
 
 def instrument_runtime() -> None:
     """All but the kernels: numba cannot compile instrumented bytecode."""
     objects = gc.get_objects()
-    kernels = {each.py_func for each in objects if type(each) in Dispatcher.__subclasses__()}
+    kernels = {each.py_func for each in objects if type(each) is Kernel}
     for function in objects:
         is_ours = (
             type(function) is FunctionType and "physio_stream" in function.__code__.co_filename

@@ -1,25 +1,46 @@
 """Compile functions with numba, and keep the machine code on disk without letting it go stale."""
 
 import functools
+import gc
 import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
+from numba.core.registry import CPUDispatcher
+
+from physio_stream.signals.kernel_compiler import Compiler, callee_type
 
 
-def compile_cached(function: Callable[..., Any]) -> Any:
-    """Wrap `function` so that its first call compiles it, or loads it from numba's cache."""
-    # numba renews a kernel when its own file changes, but not when a file that it calls into does.
-    # It names the cache entry after the function, so a digest in the name renews all of them.
-    function.__qualname__ += f"_{_shared_sources_digest()}"
-    try:
-        return numba.njit(function, error_model="numpy", cache=True)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        _warn_of_no_cache()
-        return numba.njit(function, error_model="numpy")
+class Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A function whose first call compiles it, or loads it from numba's cache."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        # numba renews a kernel when its own file changes, but not when a file that it calls into
+        # does. It names the cache entry after the function, so a digest in the name renews all.
+        function.__qualname__ += f"_{_shared_sources_digest()}"
+        options = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        super().__init__(function, {}, options, Compiler)
+        try:
+            self.enable_caching()
+        except RuntimeError:  # neither the package nor the user's cache folder can be written
+            _warn_of_no_cache()
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        return callee_type(self.py_func)
+
+    def compile(self, signature: Any) -> Any:
+        """Load or compile the version for the argument types in `signature`."""
+        # The compiler makes millions of objects, and searching them for cycles adds a tenth.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from physio_stream.signals.kernel_cache import compile_cached
+from physio_stream.signals.kernel_cache import Kernel
 
 Samples: TypeAlias = NDArray[np.float32]
 Floats: TypeAlias = NDArray[np.float64]
@@ -48,7 +48,7 @@ def kernel(function: _Function) -> _Function:
 
     From other files, a kernel may use only the kernels and constants of signals/ and features/.
     """
-    return cast(_Function, compile_cached(function))
+    return cast(_Function, Kernel(function))
 
 
 @kernel
