@@ -33,7 +33,7 @@ VIEWS = {
 }
 _FILL = """
 WITH RECURSIVE times(t) AS (SELECT :start UNION ALL SELECT t + :step FROM times WHERE t < :end)
-INSERT INTO estimates SELECT 'ana', :kind, t,
+INSERT INTO estimates (wearer, kind, end, message) SELECT 'ana', :kind, t,
 json_set(:message, '$.start', t - 60, '$.end', t, :path, :least + :range * (t % 997) / 997)
 FROM times
 """

@@ -111,10 +111,10 @@ def test_a_check_in_is_acknowledged_only_from_disk(tmp_path):
 
 @contextmanager
 def no_room_in_files():
-    """The system refuses this process's writes past 64 KiB of a file, as a full disk would."""
+    """The system refuses this process's writes past 8 KiB of a file, as a full disk would."""
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**13, limits[1]))
     try:
         yield
     finally:

@@ -2,29 +2,24 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+
+import msgspec
 
 from physio_stream import wire
 from physio_stream.data_folder import locked
 from physio_stream.errors import HubError
 from physio_stream.features.epochs.records import EPOCH_S
-from physio_stream.store.schema import FILE_NAME, FORMAT_VERSION
+from physio_stream.store.packing import Packer
+from physio_stream.store.schema import FILE_NAME, FORMAT_VERSION, LARGEST_FILE
 from physio_stream.store.writer import Store
 
-_ROWS_PER_STEP = 2000  # so that a hub never waits long for the lock
+_ROWS_PER_STEP = 1000  # so that a hub never waits long for the lock
 _LIVE_S = 86_400.0  # a night that is still open may read the epochs of so long
-_IS_IMPORTED = f"json_extract(message, '$.run') LIKE '{wire.IMPORTED_RUN}%'"
-_CONTENT = "json_remove({}, '$.run', '$.seq', '$.values.origin')"
-# A live window keeps its place. Nights are all kept, and their readers choose among them.
-_ADD_MESSAGE = f"""
-INSERT INTO estimates SELECT ?1, ?2, ?3, ?4 WHERE NOT EXISTS (
-    SELECT 1 FROM estimates WHERE wearer = ?1 AND kind = ?2 AND end = ?3 AND (
-        ?2 != 'night' AND NOT {_IS_IMPORTED}
-        OR {_CONTENT.format("message")} = {_CONTENT.format("?4")}))
-"""
+_STORED = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? AND kind = ? AND end = ?"
 
 
 class ImportStore:
@@ -38,6 +33,7 @@ class ImportStore:
             self._database = sqlite3.connect(
                 f"{self.path.absolute().as_uri()}?mode=rw", 60, uri=True
             )
+            self._database.execute(LARGEST_FILE)
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
         except sqlite3.Error as error:
             raise HubError(f"cannot open {self.path}: {error}; check --data-dir") from error
@@ -47,25 +43,59 @@ class ImportStore:
 
     def add_messages(self, estimates: Iterable[wire.Estimate]) -> int:
         """Store those of `estimates` that are not there yet, and count them."""
-        rows = ((e.wearer, e.kind, e.end, wire.encode_estimate(e).decode()) for e in estimates)
-        return self._add(_ADD_MESSAGE, rows)
+        added, left = 0, iter(estimates)
+        while some := list(islice(left, _ROWS_PER_STEP)):
+            with self._writing():
+                packer = Packer()  # a hub may delete shapes between two transactions
+                cells = packer.pack(*self._new(some))
+                self._database.execute("BEGIN IMMEDIATE")
+                packer.insert(self._database, cells)
+            added += len(cells) // 3
+        return added
 
     def add_epochs(self, wearer: str, records: Iterable[tuple[int, bytes]]) -> None:
         """Store the numbered `records` of `wearer` where there are none, but the last day's."""
         stop = (time.time() - _LIVE_S) // EPOCH_S
         rows = ((wearer, epoch, record) for epoch, record in records if epoch < stop)
-        self._add("INSERT OR IGNORE INTO pages VALUES (?, ?, ?)", rows)
+        while some := list(islice(rows, _ROWS_PER_STEP)):
+            started_s = time.monotonic()
+            with self._writing():
+                self._database.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?, ?)", some)
+            time.sleep(time.monotonic() - started_s)  # a waiting hub only tries now and then
 
     def close(self) -> None:
         """Close the connection."""
         self._database.close()
 
-    def _add(self, statement: str, rows: Iterable[tuple[object, ...]]) -> int:
-        added, left = 0, iter(rows)
-        while some := list(islice(left, _ROWS_PER_STEP)):
-            try:
-                with self._database:
-                    added += self._database.executemany(statement, some).rowcount
-            except sqlite3.Error as error:
-                raise HubError(f"cannot write to {self.path}: {error}; import it again") from error
-        return added
+    def _new(self, estimates: list[wire.Estimate]) -> tuple[list[wire.Estimate], list[bytes]]:
+        """Those of `estimates` that are to be stored, and their JSON."""
+        new, messages = [], []
+        stored: dict[tuple[str, str, float], list[bytes]] = {}
+        for each in estimates:
+            place, message = (each.wearer, each.kind, each.end), wire.encode_estimate(each)
+            if place not in stored:
+                stored[place] = [other for (other,) in self._database.execute(_STORED, place)]
+            if not any(_stands_for(other, message) for other in stored[place]):
+                stored[place].append(message)
+                new.append(each)
+                messages.append(message)
+        return new, messages
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._database:
+                yield
+        except (sqlite3.Error, msgspec.DecodeError) as error:
+            raise HubError(f"cannot write to {self.path}: {error}; import it again") from error
+
+
+def _stands_for(stored: bytes, message: bytes) -> bool:
+    """A live window keeps its place. Nights are all kept, and their readers choose among them."""
+    old, new = wire.decode_estimate(stored), wire.decode_estimate(message)
+    if old.kind != "night" and not old.run.startswith(wire.IMPORTED_RUN):
+        return True
+    for each in (old, new):
+        each.run, each.seq = "", 0
+        (each.values or {}).pop("origin", None)
+    return old == new

@@ -10,7 +10,8 @@ import msgspec
 from physio_stream import wire
 from physio_stream.errors import HubError
 from physio_stream.kinds import check_kinds
-from physio_stream.store.reader import WITH_NAMES, StoreReader
+from physio_stream.store.reader import StoreReader
+from physio_stream.store.schema import DAY_S
 
 _SEARCHED_ROWS = 200_000  # for one batch, where no index helps
 _RUN, _SEQ = "json_extract(message, '$.run')", "json_extract(message, '$.seq')"
@@ -22,9 +23,21 @@ _FILTERS = {
     "first_seq": f"{_SEQ} >= ?",
     "last_seq": f"{_SEQ} <= ?",
 }
-_WEARERS = f"""{WITH_NAMES}
-SELECT name, (SELECT max(end) FROM estimates WHERE wearer = name AND kind = 'heart')
-FROM names WHERE name > ''
+_WEARERS = """
+SELECT wearer,
+max(iif(kind = 'heart', (SELECT max(end) FROM estimate_rows WHERE topic = its.id), NULL))
+FROM estimate_topics AS its
+WHERE wearer > '' AND EXISTS (SELECT 1 FROM estimate_rows WHERE topic = its.id) GROUP BY wearer
+"""
+_DAY_OF_RUN = """
+SELECT {}(day) FROM estimate_shapes
+WHERE topic = (SELECT id FROM estimate_topics WHERE wearer = ?1 AND kind = ?2) AND run = ?3
+"""
+_BY_ID = f"""
+SELECT rowid FROM estimates WHERE wearer = ?1 AND kind = ?2
+AND end > {DAY_S} * (({_DAY_OF_RUN.format("min")}) - 1)
+AND end < {DAY_S} * (({_DAY_OF_RUN.format("max")}) + 1)
+AND instr(message, '"run":' || json_quote(?3) || ',"seq":' || ?4 || ',') ORDER BY end DESC LIMIT 1
 """
 
 
@@ -41,12 +54,8 @@ class History:
 
     def cursor_after(self, message_id: str) -> int | None:
         """Return the cursor just after the message WEARER/KIND/RUN/SEQ, if that is stored."""
-        query = (
-            f"SELECT rowid FROM estimates WHERE wearer = ? AND kind = ? AND {_RUN} = ? "
-            f"AND CAST({_SEQ} AS TEXT) = ? ORDER BY end DESC LIMIT 1"
-        )
         with self.open() as store:
-            rows = store.rows(query, *message_id.split("/")) if message_id.count("/") == 3 else []
+            rows = store.rows(_BY_ID, *message_id.split("/")) if message_id.count("/") == 3 else []
         return rows[0][0] if rows else None
 
     def messages(
@@ -66,14 +75,18 @@ class History:
             The `messages` as JSON, the `cursor` to go on from, and whether there may be `more`.
         """
         given = {_FILTERS[name]: value for name, value in where.items() if value is not None}
-        tests = " AND ".join(["rowid > ?", "rowid <= ?", f"kind IN ({_marks(kinds)})", *given])
+        filters, span = [f"kind IN ({_marks(kinds)})", *given], ["rowid > ?", "rowid <= ?"]
         with self.open() as store:
             newest = store.cursor() if last_cursor is None else min(store.cursor(), last_cursor)
             if _is_index_quicker(store, kinds, where, newest - cursor):
-                table, last = "estimates", newest
+                tests, order, last = [*_unindexed(span), *filters], "+rowid", newest
             else:
-                table, last = "estimates NOT INDEXED", min(newest, cursor + _SEARCHED_ROWS)
-            query = f"SELECT rowid, message FROM {table} WHERE {tests} ORDER BY rowid LIMIT ?"
+                tests, order = [*span, *_unindexed(filters)], "rowid"
+                last = min(newest, cursor + _SEARCHED_ROWS)
+            query = (
+                f"SELECT rowid, message FROM estimates WHERE {' AND '.join(tests)} "
+                f"ORDER BY {order} LIMIT ?"
+            )
             rows = store.rows(query, cursor, last, *kinds, *given.values(), limit + 1)
         cursor = rows[limit - 1][0] if len(rows) > limit else last
         messages = [msgspec.Raw(message) for _, message in rows[:limit]]
@@ -89,7 +102,7 @@ class History:
         kinds = check_kinds(kinds, of_a_hub=True)
         query = (
             f"SELECT message FROM estimates WHERE wearer = ? AND kind IN ({_marks(kinds)}) "
-            "AND end > ? AND end <= ? ORDER BY rowid"
+            "AND end > ? AND end <= ? ORDER BY +rowid"
         )
         with self.open() as store:
             rows = store.each_row(query, wearer, *kinds, start_s, end_s)
@@ -117,6 +130,10 @@ def _is_index_quicker(
     tests = " AND ".join([f"kind IN ({_marks(kinds)})", *given])
     query = f"SELECT count(*) FROM (SELECT 1 FROM estimates WHERE {tests} LIMIT ?)"
     return bool(store.rows(query, *kinds, *given.values(), max(most, 0))[0][0] < most)
+
+
+def _unindexed(tests: list[str]) -> list[str]:
+    return [f"+{test}" for test in tests]
 
 
 def _marks(values: Collection[str]) -> str:

@@ -9,32 +9,22 @@ from physio_stream import wire
 from physio_stream.errors import HubError
 from physio_stream.store.schema import FILE_NAME
 
-# One step down the index for each wearer, instead of a walk over every row.
-WITH_NAMES = """
-WITH RECURSIVE names (name) AS (
-    SELECT '' UNION ALL
-    SELECT (SELECT min(wearer) FROM estimates WHERE wearer > name) FROM names WHERE name NOT NULL
-)
+_LAST_OF_EACH = """
+SELECT message FROM estimates WHERE rowid IN (
+    SELECT (SELECT max(id) FROM estimate_rows WHERE topic = its.id AND typeof(content) = 'text')
+    FROM estimate_topics AS its WHERE kind = ? AND wearer > '')
+AND iif(json_valid(message), json_extract(message, '$.values.state') != ?, 0) ORDER BY +wearer
 """
-_OPEN_EPISODES = f"""{WITH_NAMES}
-SELECT name, message FROM names CROSS JOIN estimates
-ON estimates.rowid = (SELECT max(rowid) FROM estimates WHERE wearer = name AND kind = 'episode')
-WHERE json_valid(message) AND message LIKE '%"state":"started"%'
-"""
-_STANDING_ATTENTION = f"""{WITH_NAMES}
-SELECT message FROM names CROSS JOIN estimates
-ON estimates.rowid = (SELECT max(rowid) FROM estimates WHERE wearer = name AND kind = 'attention')
-WHERE json_valid(message) AND json_extract(message, '$.values.state') != 'ok'
-"""
-_SENDING = f"""{WITH_NAMES}
-SELECT name FROM names WHERE EXISTS (
-    SELECT 1 FROM estimates WHERE wearer = name AND kind = 'heart' AND end BETWEEN ?1 AND ?1 + 3600)
-AND NOT EXISTS (SELECT 1 FROM estimates WHERE wearer = name AND kind = 'attention' AND end >
-    (SELECT max(end) FROM estimates WHERE wearer = name AND kind = 'heart'))
+_SENDING = """
+SELECT wearer FROM estimate_topics AS its WHERE kind = 'heart'
+AND EXISTS (SELECT 1 FROM estimate_rows WHERE topic = its.id AND end BETWEEN ?1 AND ?1 + 3600)
+AND NOT EXISTS (SELECT 1 FROM estimates WHERE wearer = its.wearer AND kind = 'attention'
+    AND end > (SELECT max(end) FROM estimate_rows WHERE topic = its.id))
+ORDER BY wearer
 """
 _STRESS_SINCE = """
 SELECT message FROM estimates WHERE wearer = ? AND kind = 'stress' AND end > ?
-AND json_valid(message) AND json_extract(message, '$.run') = ? ORDER BY rowid
+AND json_valid(message) AND json_extract(message, '$.run') = ? ORDER BY +rowid
 """
 
 
@@ -124,14 +114,15 @@ class StoreReader:
 
     def open_episodes(self) -> Iterator[tuple[wire.Estimate, list[wire.Estimate]]]:
         """Yield each episode that has not ended, with the `stress` messages of its run since."""
-        for wearer, message in self.rows(_OPEN_EPISODES):
+        for (message,) in self.rows(_LAST_OF_EACH, "episode", "ended"):
             started = wire.decode_estimate(message)
-            rows = self.rows(_STRESS_SINCE, wearer, started.end, started.run)
+            rows = self.rows(_STRESS_SINCE, started.wearer, started.end, started.run)
             yield started, [wire.decode_estimate(stress) for (stress,) in rows]
 
     def standing_attention(self) -> list[wire.Estimate]:
         """Return the last `attention` message of each wearer whose trouble was not mended."""
-        return [wire.decode_estimate(message) for (message,) in self.rows(_STANDING_ATTENTION)]
+        rows = self.rows(_LAST_OF_EACH, "attention", "ok")
+        return [wire.decode_estimate(message) for (message,) in rows]
 
     def wearers_sending(self, since_s: float) -> list[str]:
         """Return the wearers with a heart message soon after `since_s`, and no trouble since."""
@@ -139,11 +130,11 @@ class StoreReader:
 
     def cursor(self) -> int:
         """Return the row number of the newest message, or 0 if there is none."""
-        return self.rows("SELECT max(rowid) FROM estimates")[0][0] or 0
+        return self.rows("SELECT max(id) FROM estimate_rows")[0][0] or 0
 
     def messages(self, wearer: str) -> Iterator[bytes]:
         """Yield the JSON of every message of `wearer`, in the order of publishing."""
-        query = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? ORDER BY rowid"
+        query = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? ORDER BY +rowid"
         return (message for (message,) in self.each_row(query, wearer))
 
     def close(self) -> None:

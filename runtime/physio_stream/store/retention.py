@@ -13,14 +13,35 @@ from physio_stream.data_folder import replacing
 from physio_stream.errors import HubError
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.store.packet_file import FOLDER, HEADER, SUFFIX, encode_batch, read_batches
-from physio_stream.store.schema import TABLES, upgrade
+from physio_stream.store.schema import DAY_S, LARGEST_FILE, WEARER_TABLES
 from physio_stream.store.summaries import delete_summaries
+from physio_stream.store.upgrade import upgrade
 
 _ROWS_PER_STEP = 500
-_PAGES_PER_STEP = 100
+_PAGES_PER_STEP = 800
 _RESERVE_FILE, _RESERVE_BYTES = "reserve", 4 * 2**20
 _LOW_BYTES = 256 * 2**20
-_NEXT_KIND = "SELECT min(kind) FROM estimates WHERE kind > ? AND wearer = ?"
+_NEXT_TOPIC = "SELECT min(id) FROM estimate_topics WHERE id > ?"
+_NEXT_WEARER = "SELECT min(wearer) FROM pages WHERE wearer > ?"
+# The newest row stays, or its number would be given out again as a cursor.
+_OLD_MESSAGES = f"""
+DELETE FROM estimate_rows WHERE id IN (SELECT id FROM estimate_rows WHERE topic = ? AND end < ?
+AND id < (SELECT max(id) FROM estimate_rows) LIMIT {_ROWS_PER_STEP})
+"""
+_UNUSED_SHAPES = f"""
+DELETE FROM estimate_shapes WHERE id IN (SELECT id FROM estimate_shapes WHERE topic = ?1 AND
+day < (SELECT coalesce(CAST(min(end) / {DAY_S} AS INTEGER), 9e99) FROM estimate_rows
+    WHERE topic = ?1) LIMIT {_ROWS_PER_STEP})
+"""
+_UNUSED_TOPIC = """
+DELETE FROM estimate_topics WHERE id = ?1
+AND NOT EXISTS (SELECT 1 FROM estimate_shapes WHERE topic = ?1)
+AND NOT EXISTS (SELECT 1 FROM estimate_rows WHERE topic = ?1)
+"""
+_OLD_EPOCHS = f"""
+DELETE FROM pages WHERE wearer = ?1 AND epoch IN
+(SELECT epoch FROM pages WHERE wearer = ?1 AND epoch < ?2 LIMIT {_ROWS_PER_STEP})
+"""
 
 
 def keep_reserve(folder: Path) -> None:
@@ -44,38 +65,25 @@ def make_room(folder: Path, keep_s: float) -> None:
             (folder / _RESERVE_FILE).unlink()
 
 
-def delete_old(database: sqlite3.Connection, folder: Path, keep_s: float) -> Iterator[None]:
+def delete_old(database: sqlite3.Connection, folder: Path, keep_s: float) -> Iterator[bool]:
     """Delete the messages, epoch records and packet files that are older than `keep_s`.
 
-    It yields after each short step, so that new messages can be written in between.
+    It yields after each short step, so that new messages can be written in between. What it
+    yields is whether that step deleted shapes.
     """
     make_room(folder, keep_s)
     before_s, is_low = time.time() - keep_s, shutil.disk_usage(folder).free < _LOW_BYTES
-    # The newest row stays, or its number would be given out again as a cursor.
-    old_estimates = (
-        "DELETE FROM estimates WHERE rowid IN (SELECT rowid FROM estimates WHERE wearer = ? AND "
-        "kind = ? AND end < ? AND rowid < (SELECT max(rowid) FROM estimates) "
-        f"LIMIT {_ROWS_PER_STEP})"
-    )
-    old_epochs = (
-        "DELETE FROM pages WHERE wearer = ?1 AND epoch IN "
-        f"(SELECT epoch FROM pages WHERE wearer = ?1 AND epoch < ?2 LIMIT {_ROWS_PER_STEP})"
-    )
-    for wearer in _wearers(database):
-        jobs: list[tuple[str, tuple[object, ...]]] = [(old_epochs, (wearer, before_s // EPOCH_S))]
-        for kind in _distinct(database, _NEXT_KIND, wearer):
-            jobs.append((old_estimates, (wearer, kind, before_s)))
-        for statement, parameters in jobs:
-            deleted = _ROWS_PER_STEP
-            while deleted == _ROWS_PER_STEP:
-                with database:
-                    deleted = database.execute(statement, parameters).rowcount
-                if is_low and deleted:
-                    # Give the pages back, and let the write-ahead log start over and not grow.
-                    database.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
-                    with suppress(sqlite3.OperationalError):
-                        database.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                yield
+    for statement, parameters in _deletions(database, before_s):
+        deleted = _ROWS_PER_STEP
+        while deleted == _ROWS_PER_STEP:
+            with database:
+                deleted = database.execute(statement, parameters).rowcount
+            yield statement == _UNUSED_SHAPES and deleted > 0
+            if is_low and deleted:
+                # Give the pages back, and let the write-ahead log start over and not grow.
+                database.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
+                with suppress(sqlite3.OperationalError):
+                    database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def forget_rows(path: Path, wearer: str) -> int:
@@ -85,16 +93,19 @@ def forget_rows(path: Path, wearer: str) -> int:
     """
     try:
         delete_summaries(path.parent)
+        upgrade(path)
         with closing(sqlite3.connect(path)) as database:
-            upgrade(database, path)
-            database.execute("PRAGMA secure_delete = ON")
+            database.executescript(f"{LARGEST_FILE} PRAGMA secure_delete = ON")
             with database:
-                newest = database.execute("SELECT max(rowid) FROM estimates").fetchone()[0]
+                newest = database.execute("SELECT max(id) FROM estimate_rows").fetchone()[0]
                 names = (wearer, wire.replay_name(wearer))
-                rows = sum(
-                    database.execute(f"DELETE FROM {table} WHERE wearer IN (?, ?)", names).rowcount
-                    for table in TABLES
-                )
+                topics = "topic IN (SELECT id FROM estimate_topics WHERE wearer IN (?, ?))"
+                rows = database.execute(f"DELETE FROM estimate_rows WHERE {topics}", names).rowcount
+                database.execute(f"DELETE FROM estimate_shapes WHERE {topics}", names)
+                database.execute("DELETE FROM estimate_topics WHERE wearer IN (?, ?)", names)
+                for table in WEARER_TABLES:
+                    statement = f"DELETE FROM {table} WHERE wearer IN (?, ?)"
+                    rows += database.execute(statement, names).rowcount
                 if rows and newest:
                     _hold_cursor(database, newest)
             database.execute("VACUUM")
@@ -112,8 +123,8 @@ def _hold_cursor(database: sqlite3.Connection, rowid: int) -> None:
         wire.VERSION, "", "notice", f"{rowid:06x}", 0, now_s, now_s, "ok", values
     )
     database.execute(
-        "INSERT OR IGNORE INTO estimates (rowid, wearer, kind, end, message) "
-        "VALUES (?, '', 'notice', ?, ?)",
+        "INSERT INTO estimates SELECT '', 'notice', ?2, ?3, ?1 "
+        "WHERE NOT EXISTS (SELECT 1 FROM estimate_rows WHERE id = ?1)",
         (rowid, now_s, wire.encode_estimate(notice).decode()),
     )
 
@@ -157,14 +168,18 @@ def _recordings(folder: Path) -> list[Path]:
     return sorted((folder / FOLDER).glob(f"*{SUFFIX}"))
 
 
-def _wearers(database: sqlite3.Connection) -> Iterator[str]:
-    yield ""
-    for table in ("estimates", "pages"):  # with `--only night`, a wearer may have no message
-        yield from _distinct(database, f"SELECT min(wearer) FROM {table} WHERE wearer > ?")
+def _deletions(
+    database: sqlite3.Connection, before_s: float
+) -> Iterator[tuple[str, tuple[object, ...]]]:
+    for wearer in _distinct(database, _NEXT_WEARER, ""):
+        yield _OLD_EPOCHS, (wearer, before_s // EPOCH_S)
+    for topic in _distinct(database, _NEXT_TOPIC, 0):
+        yield _OLD_MESSAGES, (topic, before_s)
+        yield _UNUSED_SHAPES, (topic,)
+        yield _UNUSED_TOPIC, (topic,)
 
 
-def _distinct(database: sqlite3.Connection, next_after: str, *parameters: str) -> Iterator[str]:
+def _distinct(database: sqlite3.Connection, next_after: str, value: object) -> Iterator[object]:
     """Yield a column's values, with one step down its index for each and no walk over all rows."""
-    value = ""
-    while (value := database.execute(next_after, (value, *parameters)).fetchone()[0]) is not None:
+    while (value := database.execute(next_after, (value,)).fetchone()[0]) is not None:
         yield value

@@ -1,115 +1,105 @@
-"""The store's tables, and the upgrades from each format to the next.
+"""The store's tables.
 
-`estimates` holds the published messages, `pages` the epoch records, `profiles` each wearer's saved
-profile, and `lessons` the baseline updates that came after that profile.
+The view `estimates` gives the published messages. `pages` holds the epoch records, `profiles` each
+wearer's saved profile, and `lessons` the baseline updates that came after that profile.
+
+Under the view, a topic is a wearer and a kind, and a shape is the text that the messages of one
+topic, run and day have in common. A row holds what is left of a message: its numbers, at four bits
+a character. A shape without a `head` is for messages that are kept whole.
 """
 
-import sqlite3
-from contextlib import suppress
-from pathlib import Path
-
-import msgspec
-import numpy as np
-
-from physio_stream import wire
-from physio_stream.errors import HubError
-from physio_stream.features.epochs import records
-from physio_stream.features.epochs.records import EPOCH_S, HEADER, OXYGEN
-
 FILE_NAME = "estimates.sqlite"
-TABLES = ("estimates", "pages", "profiles", "lessons")
-# Each takes a store from one format to the next, and the first makes it.
-_UPGRADES = (
-    """
-CREATE TABLE estimates (
-    wearer TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    end REAL NOT NULL,
-    message TEXT NOT NULL
-);
-CREATE INDEX estimates_by_topic ON estimates (wearer, kind, end);
+FORMAT_VERSION = 4
+WEARER_TABLES = ("pages", "profiles", "lessons")
+DAY_S = 86_400
+MOST_PARTS = 12
+# What the hexadecimal digits of a row stand for. Each `%s` is the next part of its shape.
+CODES = {
+    "AA": "null",
+    "A": ".",
+    "B": "%s",
+    "C": "%s0.",
+    "D": ".0,9",  # between two seconds of SpO2
+    "E": ",",
+    "F": "%s1.0",
+}
+# A commit writes each page that it changes. Tables WITHOUT ROWID would overflow pages so small.
+FILE_SETTINGS = "PRAGMA page_size = 512; PRAGMA auto_vacuum = INCREMENTAL;"
+LARGEST_FILE = "PRAGMA max_page_count = 4294967294;"  # for each connection that writes: 2.2 TB
+
+_PARTS = [f"part{number}" for number in range(MOST_PARTS)]
+_NUMBERS = "replace(" * len(CODES) + "hex(content)"
+_NUMBERS += "".join(f", '{code}', '{text}')" for code, text in CODES.items())
+_NEW_TOPIC = "FROM estimate_topics WHERE wearer = NEW.wearer AND kind = NEW.kind"
+_NEW_RUN = "iif(json_valid(NEW.message), json_extract(NEW.message, '$.run'), NULL)"
+_NEW_DAY = f"CAST(NEW.end / {DAY_S} AS INTEGER)"
+_NEW_SHAPE = f"""FROM estimate_shapes WHERE topic = (SELECT id {_NEW_TOPIC})
+        AND run IS {_NEW_RUN} AND day = {_NEW_DAY} AND head IS NULL"""
+_INSERT = f"""
+    INSERT INTO estimate_topics (wearer, kind) SELECT NEW.wearer, NEW.kind
+        WHERE NOT EXISTS (SELECT 1 {_NEW_TOPIC});
+    INSERT INTO estimate_shapes (topic, run, day) SELECT id, {_NEW_RUN}, {_NEW_DAY} {_NEW_TOPIC}
+        AND NOT EXISTS (SELECT 1 {_NEW_SHAPE});
+    INSERT INTO estimate_rows SELECT NEW.rowid, topic, id, NEW.end, NEW.message {_NEW_SHAPE}
+        LIMIT 1;
+"""
+_DELETE = "DELETE FROM estimate_rows WHERE id = OLD.rowid;"
+
+TABLES = f"""
 CREATE TABLE pages (
     wearer TEXT NOT NULL,
     epoch INTEGER NOT NULL,
     page BLOB NOT NULL,
     PRIMARY KEY (wearer, epoch)
-) WITHOUT ROWID;
+);
 CREATE TABLE profiles (
     wearer TEXT PRIMARY KEY,
     night_is_open INTEGER NOT NULL,
     profile BLOB NOT NULL
 );
-""",
-    """
 CREATE TABLE lessons (
     wearer TEXT NOT NULL,
     number INTEGER NOT NULL,
     lessons BLOB NOT NULL,
     PRIMARY KEY (wearer, number)
-) WITHOUT ROWID;
-""",
-    # Epoch records take in the SpO2, which was in messages alone.
-    f"""
-INSERT INTO pages
-SELECT wearer, CAST(round(end / {EPOCH_S}) AS INTEGER) - 1, oxygen_record(message)
-FROM estimates WHERE kind = 'spo2' AND oxygen_record(message) NOT NULL
-ON CONFLICT DO UPDATE SET page = with_oxygen(CAST(page AS BLOB), excluded.page);
-""",
-)
-FORMAT_VERSION = len(_UPGRADES)
+);
+CREATE TABLE estimate_topics (
+    id INTEGER PRIMARY KEY,
+    wearer TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    UNIQUE (wearer, kind)
+);
+CREATE TABLE estimate_shapes (
+    id INTEGER PRIMARY KEY,
+    topic INTEGER NOT NULL,
+    run TEXT,
+    day INTEGER NOT NULL,
+    span INTEGER,
+    head TEXT,
+    {", ".join(f"{part} TEXT" for part in _PARTS)}
+);
+CREATE INDEX estimate_shapes_by_run ON estimate_shapes (topic, run, day);
+CREATE INDEX estimate_shapes_by_day ON estimate_shapes (topic, day);
+CREATE TABLE estimate_rows (
+    id INTEGER PRIMARY KEY,
+    topic INTEGER NOT NULL,
+    shape INTEGER NOT NULL,
+    end REAL NOT NULL,
+    content NOT NULL
+);
+CREATE INDEX estimate_rows_by_end ON estimate_rows (topic, end);
+CREATE INDEX estimate_rows_as_text ON estimate_rows (topic) WHERE typeof(content) = 'text';
 
+CREATE VIEW estimates (wearer, kind, end, message, rowid) AS
+SELECT wearer, kind, end, iif(head IS NULL, content, printf(
+    '%s' || {_NUMBERS} || '%s',
+    head, printf(',"start":%d.0,"end":%d.0%s', end - span, end, part0), {", ".join(_PARTS[1:])}
+)), estimate_rows.id
+FROM estimate_topics JOIN estimate_rows ON estimate_rows.topic = estimate_topics.id
+LEFT JOIN estimate_shapes ON estimate_shapes.id = shape;
 
-def upgrade(database: sqlite3.Connection, path: Path) -> None:
-    """Bring `database`, the store at `path`, to this release's format in one transaction."""
-    (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        raise HubError(
-            f"{path} has store format {version}, and this release reads up to "
-            f"{FORMAT_VERSION}; upgrade physio-stream"
-        )
-    if steps := "".join(_UPGRADES[version:]):
-        database.execute("PRAGMA auto_vacuum = INCREMENTAL")  # only a new store takes this up
-        database.create_function("oxygen_record", 1, _oxygen_record, deterministic=True)
-        database.create_function("with_oxygen", 2, _with_oxygen, deterministic=True)
-        with database:
-            database.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION};")
-            if version in (1, 2):
-                _complete_nights(database)
-
-
-def _complete_nights(database: sqlite3.Connection) -> None:
-    """Give the stored nights their heart, breathing and oxygen, if their epochs are kept."""
-    from physio_stream.engine.rescore import later_measures
-
-    nights = "SELECT rowid, message FROM estimates WHERE kind = 'night'"
-    epochs = (
-        "SELECT epoch, CAST(page AS BLOB) FROM pages "
-        "WHERE wearer = ? AND epoch >= ? AND epoch < ? ORDER BY epoch"
-    )
-    for rowid, message in database.execute(nights).fetchall():
-        with suppress(ValueError, msgspec.DecodeError):  # a damaged message stays as it is
-            night = wire.decode_estimate(message)
-            stored = database.execute(
-                epochs, (night.wearer, night.start / EPOCH_S, night.end / EPOCH_S)
-            )
-            if night.values and (measures := later_measures(night, stored)):
-                night.values |= measures
-                row = wire.encode_estimate(night).decode(), rowid
-                database.execute("UPDATE estimates SET message = ? WHERE rowid = ?", row)
-
-
-def _oxygen_record(message: str) -> bytes | None:
-    record = np.zeros(HEADER, np.int16)
-    try:
-        percent = (wire.decode_estimate(message).course or {})["percent"]
-        records.set_oxygen(record, np.array(percent, float))
-    except (ValueError, KeyError, TypeError, msgspec.DecodeError):
-        return None
-    return records.packed(record) or None
-
-
-def _with_oxygen(content: bytes, oxygen: bytes) -> bytes:
-    if not records.is_record(record := records.unpacked(content)):
-        return content
-    record[OXYGEN:HEADER] = records.unpacked(oxygen)[OXYGEN:HEADER]
-    return records.packed(record)
+CREATE TRIGGER estimates_insert INSTEAD OF INSERT ON estimates BEGIN {_INSERT} END;
+CREATE TRIGGER estimates_delete INSTEAD OF DELETE ON estimates BEGIN {_DELETE} END;
+CREATE TRIGGER estimates_update INSTEAD OF UPDATE ON estimates BEGIN {_DELETE} {_INSERT} END;
+PRAGMA user_version = {FORMAT_VERSION};
+"""

@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 from physio_stream.kinds import KINDS, Kind
 from physio_stream.signals.stage import Floats
 from physio_stream.store.reader import StoreReader
+from physio_stream.store.schema import DAY_S
 
 FILE_NAME = "summaries.sqlite"
-DAY_S, STEP_S = 86_400, 900
+STEP_S = 900
 COUNT, TOTAL, LOW, HIGH = range(4)
 _NO_VALUES = (0.0, 0.0, np.inf, -np.inf)
 _STEPS = DAY_S // STEP_S
-_MOST_SCANNED_ROWS = 500_000
 _TABLES = """
 PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS days (wearer TEXT, day INTEGER, sums BLOB, PRIMARY KEY (wearer, day));
@@ -174,8 +174,10 @@ def _drop_outdated(kept: sqlite3.Connection, store: StoreReader, wearer: str, cu
         kept.execute("DELETE FROM days WHERE wearer = ?", (wearer,))
     else:
         # Among many wearers, this one's part of the index is shorter than the newer rows.
-        table = "estimates NOT INDEXED" if cursor - seen < _MOST_SCANNED_ROWS else "estimates"
-        query = f"SELECT DISTINCT wearer, {_DAY_OF} FROM {table} WHERE wearer = ? AND rowid > ?"
+        query = "SELECT count(*) FROM (SELECT 1 FROM estimates WHERE wearer = ? LIMIT ?)"
+        is_shorter = store.rows(query, wearer, cursor - seen)[0][0] < cursor - seen
+        tests = "wearer = ? AND +rowid > ?" if is_shorter else "+wearer = ? AND rowid > ?"
+        query = f"SELECT DISTINCT +wearer, {_DAY_OF} FROM estimates WHERE {tests}"
         changed = store.rows(query, wearer, seen)
         kept.executemany("DELETE FROM days WHERE wearer = ? AND day = ?", changed)
     kept.execute("REPLACE INTO cursors VALUES (?, ?)", (wearer, cursor))

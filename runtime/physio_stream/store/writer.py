@@ -7,18 +7,21 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 from physio_stream.errors import HubError
 from physio_stream.features.epochs.records import EPOCH_S
+from physio_stream.store.packing import Packer, execute_rows
 from physio_stream.store.reader import StoreReader
 from physio_stream.store.retention import delete_old, keep_reserve, make_room, set_rows_aside
-from physio_stream.store.schema import FILE_NAME, upgrade
+from physio_stream.store.schema import DAY_S, FILE_NAME, LARGEST_FILE
+from physio_stream.store.upgrade import upgrade
 from physio_stream.wire import Estimate
 
 # Each statement with its number of columns, in the order of running. An epoch is never overwritten.
 _STATEMENTS = {
-    "messages": ("INSERT INTO estimates VALUES {}", 4),
     "epochs": ("INSERT OR IGNORE INTO pages VALUES {}", 3),
     # An update writes only the disk pages that differ, where a replacement writes them all.
     "profiles": (
@@ -34,21 +37,21 @@ _STATEMENTS = {
     ),
 }
 # With the first three, a commit returns once it would survive a power cut. Without the fourth, each
-# statement of many rows first copies the disk pages that it changes to a file.
-_PRAGMAS = """
+# statement of many rows first copies the disk pages that it changes to a file. The last line
+# keeps a page that changes often from being written again and again.
+_PRAGMAS = f"""
 PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
 PRAGMA temp_store = MEMORY; PRAGMA busy_timeout = 200;
+PRAGMA wal_autocheckpoint = 16000; PRAGMA cache_spill = OFF; {LARGEST_FILE}
 """
-# Many rows to a statement: the writer must win Python's lock back from the hub after each one.
-_ROWS_PER_STATEMENT = (2048, 256, 16, 1)
 _MOST_PROFILES = 16  # a cached statement keeps a copy of its last rows, and these are large
-_WRITE_EVERY_S = 0.5
+_WRITE_EVERY_S = 0.7  # a hub asks sooner, and two clocks would split its commits
 _MOST_WAITING_ROWS = 250_000
 _DELETE_EVERY_S, _DELETE_FOR_S = 3600.0, 0.05
 _RETRY_DELETING_S = 10.0  # while the store cannot be written
 _log = logging.getLogger(__name__)
 
-_Cells = defaultdict[str, list[object]]  # for each statement, the values of its rows end to end
+_Cells = defaultdict[str, list[Any]]  # for each statement, the values of its rows end to end
 
 
 class Store(StoreReader):
@@ -65,10 +68,8 @@ class Store(StoreReader):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if keep_s < math.inf:
                 make_room(folder, keep_s)
-            if not self.path.exists():
-                self.path.touch(mode=0o600)
+            upgrade(self.path)
             self._database = sqlite3.connect(self.path, check_same_thread=False)
-            upgrade(self._database, self.path)
             self._database.executescript(_PRAGMAS)
         except (OSError, sqlite3.Error) as error:
             raise HubError(
@@ -78,10 +79,11 @@ class Store(StoreReader):
         super().__init__(folder)
         self._batches: deque[_Cells] = deque()
         self._gathered, self._unwritten = _Cells(list), _Cells(list)
+        self._packer, self._cleared_s = Packer(), time.monotonic()
         self.is_failing = False
         self.lost_messages = 0
         self._keep_s, self._deleted_s = keep_s, -math.inf
-        self._deleting: Iterator[None] | None = None
+        self._deleting: Iterator[bool] | None = None
         self._is_closing = False
         self._write_now, self._writing = threading.Event(), threading.Lock()
         self._writer = threading.Thread(target=self._keep_writing, name="store")
@@ -118,11 +120,12 @@ class Store(StoreReader):
         return EPOCH_S * epoch + self._keep_s > time.time() + for_s
 
     def add(self, estimates: list[Estimate], messages: list[bytes]) -> None:
-        """Queue the JSON `messages` of all `estimates` but beats, with what the engine saved."""
-        cells = self._gathered["messages"]
-        for estimate, message in zip(estimates, messages, strict=True):
-            if estimate.kind != "beat":
-                cells += estimate.wearer, estimate.kind, estimate.end, message.decode()
+        """Queue the JSON `messages` of all `estimates` but beats, with what the engine saved.
+
+        The estimates must not be changed afterwards.
+        """
+        self._gathered["estimates"] += estimates
+        self._gathered["messages"] += messages
         if any(self._gathered.values()):
             self._batches.append(self._gathered)
             self._gathered = _Cells(list)
@@ -144,7 +147,7 @@ class Store(StoreReader):
         self._writer.join()
         super().close()
         self._database.close()
-        if lost := self.lost_messages + len(self._unwritten["messages"]) // 4:
+        if lost := self.lost_messages + len(self._unwritten["messages"]) // 3:
             _log.error("%d messages could not be written to %s", lost, self.path)
 
     def _keep_writing(self) -> None:
@@ -166,7 +169,9 @@ class Store(StoreReader):
             self._deleting = delete_old(self._database, self.path.parent, self._keep_s)
         with self._writing:
             try:
-                for _ in self._deleting:
+                for has_deleted_shapes in self._deleting:
+                    if has_deleted_shapes:
+                        self._packer.clear()
                     if time.monotonic() - started_s > _DELETE_FOR_S:
                         return
             except (OSError, sqlite3.Error) as error:
@@ -175,18 +180,23 @@ class Store(StoreReader):
         self._deleting, self._deleted_s = None, started_s
 
     def _write(self) -> None:
-        while self._batches:
-            for name, cells in self._batches.popleft().items():
-                self._unwritten[name] += cells
+        self._take_batches()
+        if not any(self._unwritten.values()):
+            return
         try:
             with self._database:
-                for name in _STATEMENTS:
-                    self._execute(name)
+                self._database.execute("BEGIN IMMEDIATE")
+                self._packer.insert(self._database, self._unwritten["messages"])
+                for name, (statement, columns) in _STATEMENTS.items():
+                    most_rows = _MOST_PROFILES if name == "profiles" else math.inf
+                    cells = self._unwritten[name]
+                    execute_rows(self._database, statement, columns, cells, most_rows)
         except sqlite3.Error as error:
             if not self.is_failing:
                 # As text: a handler that keeps the record would keep the rows in its traceback.
                 _log.error("cannot write to %s: %s; live estimates go on", self.path, str(error))
             self.is_failing = True
+            self._packer.clear()
             self._limit_unwritten()
         else:
             if self.is_failing:
@@ -194,23 +204,27 @@ class Store(StoreReader):
             self.is_failing = False
             self._unwritten.clear()
 
+    def _take_batches(self) -> None:
+        if time.monotonic() > self._cleared_s + DAY_S:  # a shape serves for one day
+            self._cleared_s = time.monotonic()
+            self._packer.clear()
+        estimates, messages = [], []
+        for _ in range(len(self._batches)):
+            batch = self._batches.popleft()
+            estimates += batch.pop("estimates")
+            messages += batch.pop("messages")
+            for name, cells in batch.items():
+                self._unwritten[name] += cells
+        is_kept = [each.kind != "beat" for each in estimates]
+        kept = list(compress(estimates, is_kept)), list(compress(messages, is_kept))
+        self._unwritten["messages"] += self._packer.pack(*kept)
+
     def _limit_unwritten(self) -> None:
         """Keep only each wearer's newest profile, and the newest rows of each statement."""
         cells = self._unwritten["profiles"]
         newest = {cells[at]: cells[at : at + 3] for at in range(0, len(cells), 3)}
         cells[:] = [cell for row in newest.values() for cell in row]
-        for name, (_, columns) in _STATEMENTS.items():
+        for name, (_, columns) in (_STATEMENTS | {"messages": ("", 3)}).items():
             excess = max(len(self._unwritten[name]) // columns - _MOST_WAITING_ROWS, 0)
             self.lost_messages += excess if name == "messages" else 0
             del self._unwritten[name][: excess * columns]
-
-    def _execute(self, name: str) -> None:
-        (statement, columns), cells = _STATEMENTS[name], self._unwritten[name]
-        done, row = 0, f"({','.join('?' * columns)})"
-        most_rows = _MOST_PROFILES if name == "profiles" else math.inf
-        for rows in _ROWS_PER_STATEMENT:
-            size = rows * columns
-            while rows <= most_rows and len(cells) - done >= size:
-                values = ",".join([row] * rows)
-                self._database.execute(statement.format(values), cells[done : done + size])
-                done += size

@@ -88,7 +88,8 @@ EXPORTS = {
 
 def stored(folder="hub"):
     with closing(sqlite3.connect(Path(folder) / "estimates.sqlite")) as database:
-        return [sorted(database.execute(f"SELECT * FROM {t}")) for t in ("estimates", "pages")]
+        tables = "wearer, kind, end, message FROM estimates", "* FROM pages"
+        return [sorted(database.execute(f"SELECT {table}")) for table in tables]
 
 
 def nights(folder="hub"):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sqlite3
 import struct
 from contextlib import closing
 
@@ -17,26 +16,14 @@ from physio_stream.store.writer import Store
 from physio_stream.transport.keys import Keyring, read_key
 from tests.support import run_command
 from tests.support.signals import codes, event, feed
+from tests.support.stores import old_store, query, script
 
-STORE = """
-CREATE TABLE estimates (wearer TEXT NOT NULL, kind TEXT NOT NULL, end REAL NOT NULL,
-    message TEXT NOT NULL);
-CREATE INDEX estimates_by_topic ON estimates (wearer, kind, end);
-CREATE TABLE pages (wearer TEXT NOT NULL, epoch INTEGER NOT NULL, page BLOB NOT NULL,
-    PRIMARY KEY (wearer, epoch)) WITHOUT ROWID;
-CREATE TABLE profiles (wearer TEXT PRIMARY KEY, night_is_open INTEGER NOT NULL,
-    profile BLOB NOT NULL);
+ROWS = """
 INSERT INTO estimates VALUES ('ana', 'heart', 60.0, '{"v":1,"wearer":"ana","kind":"heart",
     "run":"9c41e0","seq":0,"start":0.0,"end":60.0,"status":"ok","values":{"hr_bpm":60.0}}');
 INSERT INTO pages VALUES ('ana', 1, CAST(
     x'010000000000f4010e06dc050e06dc050e06dc050e06dc050e06dc050e06dc050e06dc050e06dc050e06dc05' ||
     x'0e06dc05' AS BLOB));
-PRAGMA user_version = 1;
-"""
-STORE_2 = """
-CREATE TABLE lessons (wearer TEXT NOT NULL, number INTEGER NOT NULL, lessons BLOB NOT NULL,
-    PRIMARY KEY (wearer, number)) WITHOUT ROWID;
-PRAGMA user_version = 2;
 """
 BASELINE_UPDATES = [["hr_mean_bpm", 60, False, struct.pack("<16d", 80, *[math.nan] * 15)]]
 PROFILE = {
@@ -91,26 +78,26 @@ ALLOWED = f"""{{"version": 1, "keys": [
 
 
 def write_store(folder, version):
-    with closing(sqlite3.connect(folder / "estimates.sqlite")) as database, database:
-        database.executescript(STORE)
-        database.execute(
-            "INSERT INTO profiles VALUES ('ana', 0, ?)", [msgspec.msgpack.encode(PROFILE)]
-        )
-        if version == 2:
-            database.executescript(STORE_2)
-            updates = msgspec.msgpack.encode(BASELINE_UPDATES)
-            database.execute("INSERT INTO lessons VALUES ('ana', 0, ?)", [updates])
+    old_store(folder, version)
+    script(folder, ROWS)
+    query(folder, "INSERT INTO profiles VALUES ('ana', 0, ?)", msgspec.msgpack.encode(PROFILE))
+    if version > 1:
+        updates = msgspec.msgpack.encode(BASELINE_UPDATES)
+        query(folder, "INSERT INTO lessons VALUES ('ana', 0, ?)", updates)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_commands_on_a_store_that_no_newer_hub_has_opened(tmp_path, version):
     write_store(tmp_path, version)
     where = "--wearer", "ana", "--data-dir", tmp_path
     assert json.loads(run_command("history", "--profile", *where).stdout)["frozen"]
-    assert f"deleted {2 + version} stored rows" in run_command("forget", "--yes", *where).stdout
+    assert json.loads(run_command("history", *where).stdout)["values"] == {"hr_bpm": 60}
+    assert (
+        f"deleted {3 + (version > 1)} stored rows" in run_command("forget", "--yes", *where).stdout
+    )
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_the_store_with_its_profiles_and_epochs(tmp_path, version):
     write_store(tmp_path, version)
     with closing(Store(tmp_path)) as store:

@@ -14,9 +14,9 @@ from physio_stream.wire import Estimate
 DAY = int(time.time() // DAY_S) - 10
 
 
-def add(folder, *windows):
+def add(folder, *windows, wearer="ana"):
     """Each window is its end, in seconds into DAY, and its heart rate or its reason."""
-    base = Estimate(1, "ana", "heart", "import", 0, 0, 0, "ok")
+    base = Estimate(1, wearer, "heart", "import", 0, 0, 0, "ok")
     with closing(ImportStore(folder)) as store:
         store.add_messages(
             msgspec.structs.replace(
@@ -46,12 +46,12 @@ def test_extremes_survive_and_a_window_that_came_again_counts_once(tmp_path):
     assert summed(tmp_path) == summed(tmp_path, -1) == ([4, 360, 50, 180], 0)
 
 
-@pytest.mark.parametrize("most_scanned", [0, 1000])
-def test_only_a_day_that_changed_is_summed_again(tmp_path, monkeypatch, most_scanned):
-    monkeypatch.setattr(summaries, "_MOST_SCANNED_ROWS", most_scanned)
+@pytest.mark.parametrize("others", [0, 100])
+def test_only_a_day_that_changed_is_summed_again(tmp_path, others):
     add(tmp_path, (5, 60), (DAY_S + 5, 70))
     summed(tmp_path)
     add(tmp_path, (DAY_S, 40))
+    add(tmp_path, *[(DAY_S + 5 * n, 99) for n in range(others)], wearer="bo")
     assert summed(tmp_path, -1) == ([1, 70, 70, 70], 1)
     assert summed(tmp_path)[0] == [3, 170, 40, 70]
 

@@ -1,4 +1,3 @@
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -7,16 +6,12 @@ from physio_stream import wire
 from physio_stream.errors import HubError
 from physio_stream.store.schema import FILE_NAME
 from physio_stream.store.writer import Store
+from tests.support.stores import query
 
 
 def add(store, count, kind="heart"):
     estimates = [wire.Estimate(1, "ana", kind, "r", n, 0.0, 5.0 * n, "ok") for n in range(count)]
     store.add(estimates, list(map(wire.encode_estimate, estimates)))
-
-
-def query(folder, statement):
-    with closing(sqlite3.connect(folder / FILE_NAME)) as database:
-        return database.execute(statement).fetchall()
 
 
 def test_it_keeps_all_but_beats_across_restarts(tmp_path):
@@ -29,7 +24,7 @@ def test_it_keeps_all_but_beats_across_restarts(tmp_path):
 
 def test_what_could_not_be_written_is_counted(tmp_path, caplog):
     with closing(Store(tmp_path)) as store:
-        query(tmp_path, "DROP TABLE estimates")
+        query(tmp_path, "DROP TABLE estimate_rows")
         add(store, 7)
     assert "7 messages could not be written" in caplog.text
 

@@ -1,6 +1,5 @@
 """SpO2 in the night: alone, beside beats, as a model's input, and in the store."""
 
-import sqlite3
 from contextlib import closing
 
 import numpy as np
@@ -16,6 +15,7 @@ from physio_stream.models.card import SeriesInput, WindowSpec
 from physio_stream.store.writer import Store
 from tests.support.nights import HOUR, engine, stubs
 from tests.support.signals import T0, cut, event, feed, merged, of, rr
+from tests.support.stores import old_store
 
 # About every four minutes, a fall of 6 points for 30 s.
 PERCENT = np.full(3 * HOUR, 94.0)
@@ -51,16 +51,12 @@ def test_the_nights_oxygen_is_stored_with_its_beats(tmp_path):
 
 def test_a_store_of_format_2_gives_its_spo2_messages_to_its_epochs(tmp_path):
     beats = np.array([1, 3, 0, 500, 1000, -990], "<i2").tobytes()
-    Store(tmp_path).close()
-    with closing(sqlite3.connect(tmp_path / "estimates.sqlite")) as database, database:
-        database.execute("INSERT INTO pages VALUES ('ana', 0, ?)", (beats,))
-        for end_s, course in ((30.0, [None] + [95.5] * 29), (60.0, [91] * 30), (90.0, None)):
-            message = wire.Estimate(1, "ana", "spo2", "r", 0, end_s - 30, end_s, "ok")
-            message.course = course and {"percent": course}
-            row = end_s, wire.encode_estimate(message).decode()
-            database.execute("INSERT INTO estimates VALUES ('ana', 'spo2', ?, ?)", row)
-        database.execute("INSERT INTO estimates VALUES ('ana', 'spo2', 120, 'damaged')")
-        database.execute("PRAGMA user_version = 2")
+    rows = [("ana", "spo2", 120, "damaged")]
+    for end_s, course in ((30.0, [None] + [95.5] * 29), (60.0, [91] * 30), (90.0, None)):
+        message = wire.Estimate(1, "ana", "spo2", "r", 0, end_s - 30, end_s, "ok")
+        message.course = course and {"percent": course}
+        rows.append(("ana", "spo2", end_s, wire.encode_estimate(message).decode()))
+    old_store(tmp_path, 2, rows, [("ana", 0, beats)])
     with closing(Store(tmp_path)) as store:
         epoch_log = EpochLog(0, unpack_records(store.epochs("ana", 0, 9)))
     np.testing.assert_equal(epoch_log.oxygen(0, epoch_log.stop), [np.nan] + [95.5] * 29 + [91] * 30)

@@ -1,7 +1,6 @@
 """The night's heart measures, and the trend over nights."""
 
 import json
-import sqlite3
 from contextlib import closing
 
 import numpy as np
@@ -13,6 +12,7 @@ from physio_stream.store.queries import History
 from physio_stream.store.writer import Store
 from tests.support.nights import engine
 from tests.support.signals import T0, event, feed, of, rr
+from tests.support.stores import old_store, query
 
 DAY_S = 86400
 
@@ -55,11 +55,11 @@ def test_a_stored_night_of_format_2_gets_its_heart_from_its_beats(tmp_path):
         (night,) = of(feed(hub, [*rr(sleeper(20)), event("end")]), "night")
         old = json.loads(wire.encode_estimate(night))
         old["values"] = {name: old["values"][name] for name in ("in_bed_min", "sleep_min")}
-        store.add([night], [json.dumps(old).encode()])
-    with closing(sqlite3.connect(store.path)) as database:
-        database.execute("PRAGMA user_version = 2")
-    Store(tmp_path).close()
-    (stored,) = History(tmp_path).estimates("ana", 0, 2e9, ["night"])
+        store.add([], [])
+    folder, row = tmp_path / "old", ("ana", "night", night.end, json.dumps(old))
+    old_store(folder, 2, [row], query(tmp_path, "SELECT * FROM pages"))
+    Store(folder).close()
+    (stored,) = History(folder).estimates("ana", 0, 2e9, ["night"])
     assert stored.values.items() <= night.values.items()
     assert {"sleep_min", "hr_bpm", "rmssd_ms"} < stored.values.keys()
 
