@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from physio_stream.engine.estimators import ESTIMATORS, estimator_of
 from physio_stream.engine.estimators.base import Estimator, Needs
+from physio_stream.engine.night.backlog import NightQueue
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.recording import EPOCH_HISTORY_S
 from physio_stream.engine.streams.contact import CONTACT_HISTORY_S
@@ -29,6 +30,7 @@ class EngineConfig:
     Attributes:
         history_s: The stage outputs to compute, and how many seconds of each to keep.
         night_models: None when nothing depends on the night, and then no epochs are logged.
+        night_queue: The wearers whose nights wait to be scored.
         scores_nights: Whether each night is scored as it ends.
         has_trend: Whether each night is compared with the earlier ones.
         finds_episodes: Whether episodes of stress are published.
@@ -42,7 +44,7 @@ class EngineConfig:
         self.history_s: dict[StageOutput, int] = {}
         self.night_models: NightModels | None = None
         self.scores_nights, self.finds_episodes = False, "episode" in kinds
-        self.is_live = False
+        self.is_live, self.night_queue = False, NightQueue()
         self._night_models = NightModels(models)
         names = dict.fromkeys([*ESTIMATORS, *(model.card.task for model in models)])
         needs = {name: estimator_of(name).needs(KINDS[name], models) for name in names}

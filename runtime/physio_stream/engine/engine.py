@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -271,7 +272,9 @@ class Engine:
         """
         self._nobody.refuse(error.code, str(error), arrival_s)
 
-    def expire(self, now_s: float, may_evict: bool = True) -> list[str]:
+    def expire(
+        self, now_s: float, may_evict: bool = True, wearers: Iterable[str] | None = None
+    ) -> list[str]:
         """Act on silences. Call this about once a second when packets arrive live.
 
         A wearer whose samples stopped arriving 15 s ago gets `no_signal`, once. A long silence ends
@@ -280,14 +283,18 @@ class Engine:
         Args:
             now_s: The present Unix time, by the clock that gave `feed` its `arrival_s`.
             may_evict: Whether wearers who have long been idle may be saved and leave memory.
+            wearers: Whom to look at, so that a crowd can be taken in parts. By default, everyone.
 
         Returns:
             The names of the wearers who were evicted.
         """
-        idle, self.config.is_live = [], True
-        for name, wearer in self._wearers.items():
+        idle, queue = [], self.config.night_queue
+        self.config.is_live, queue.now_s = True, now_s
+        for name in self._wearers if wearers is None else wearers:
+            wearer = self._wearers[name]
             try:
-                if wearer.pass_time(now_s + wearer.clock_shift_s) and may_evict:
+                is_idle = wearer.pass_time(now_s + wearer.clock_shift_s)
+                if is_idle and may_evict and name not in queue.wearers:
                     wearer.save()
                     idle.append(name)
                 wearer.save(only_changes=True)
@@ -296,6 +303,26 @@ class Engine:
         for name in idle:
             del self._wearers[name]
         return idle
+
+    def defer_nights(self) -> None:
+        """Leave nights to `score_next`, so that no packet takes long. Call it before all else."""
+        self.config.night_queue.may_wait = True
+
+    @property
+    def has_unscored_nights(self) -> bool:
+        """Whether `score_next` has anything to do."""
+        return bool(self.config.night_queue.wearers)
+
+    def score_next(self) -> None:
+        """Score the night that has waited longest, for a few milliseconds more."""
+        queue = self.config.night_queue
+        for name, backlog in list(islice(queue.wearers.items(), 1)):
+            wearer = self._wearers[name]
+            try:
+                backlog.step()
+                wearer.save(only_changes=True)
+            except Exception:
+                _restart_wearer(wearer, queue.now_s)
 
     def shift_clock(self, step_s: float, now_s: float) -> None:
         """Allow for a step in the clock of `arrival_s`, so that it does not pass for a silence.
@@ -383,6 +410,7 @@ class Engine:
         name = replayed.publisher.wearer
         aside = wire.replay_name(name)
         replayed.end_episode()
+        replayed.score_nights()
         # A fast replay may have run into the time that the wearer is about to fill. An episode
         # must end under the name that it started with.
         for estimate in self._published:

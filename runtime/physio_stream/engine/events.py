@@ -52,11 +52,13 @@ def take_event(wearer: Wearer, packet: wire.Packet, arrival_s: float | None) -> 
         wearer.profile.command_baseline(command, time_s)
     elif packet.event == "night":
         end_s = time_s + silence_s if time_s > -math.inf else None
+        wearer.score_nights()
         night = take_night(wearer.profile, publisher, packet, end_s, shown_s)
         if night and wearer.history:
-            wearer.history.add(night)
+            wearer.history.add(night, publisher)
     elif packet.event == "checkin":
         wearer.context.batches.run()  # a window that closed before it must not depend on it
+        wearer.score_nights()
         take_checkin_event(wearer.profile, publisher, packet.value, shown_s + silence_s)
     else:
         raise PacketError(

@@ -5,7 +5,7 @@ import zlib
 
 import msgspec
 
-from physio_stream.engine.night.epoch_cache import unpack_records
+from physio_stream.engine.night.epoch_cache import StoredEpochs, unpack_records
 from physio_stream.engine.night.tracker import NightTracker
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.profile import BaselineUpdate, Profile, SavedProfile
@@ -45,8 +45,10 @@ class ProfileSaver:
                 saved = msgspec.msgpack.decode(content, type=SavedProfile)
                 self._profile.restore(saved)
                 self._restore_updates(saved.next_update)
-                if tracker is not None and self._profile.night.epoch_log is not None:
-                    self._restore_epoch_log(tracker, *self._profile.night.epoch_log)
+                if tracker is not None:
+                    tracker.backlog.resume(StoredEpochs(self._storage, self._wearer))
+                    if self._profile.night.epoch_log is not None:
+                        self._restore_epoch_log(tracker, *self._profile.night.epoch_log)
             else:  # so that the first save clears those of a profile that was deleted
                 for number, _ in self._storage.baseline_updates(self._wearer):
                     self._next_update = number + 1
@@ -108,5 +110,6 @@ class ProfileSaver:
         profile.is_dirty, profile.baseline_updates = False, []
         if self._may_save:
             content = msgspec.msgpack.encode(profile.snapshot(number))
-            self._storage.save_profile(self._wearer, content, profile.night.is_open, number)
+            has_night = profile.night.is_open or bool(profile.unscored)
+            self._storage.save_profile(self._wearer, content, has_night, number)
             self._has_saved = True

@@ -11,6 +11,7 @@ from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, LONGEST_NIGHT,
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.scoring import SHORTEST_NIGHT, body_measures, score_night
 from physio_stream.engine.night.staging import UNSCORED
+from physio_stream.engine.night.steps import finished
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.storage import EpochSource
 from physio_stream.errors import PhysioError
@@ -39,7 +40,7 @@ def missed_night(
         )
     epoch_log = EpochLog(min(written[0][0], first), written)
     epoch_log.fill_until(stop)
-    night = score_night(epoch_log, first, stop, NightModels(models), {})
+    night = finished(score_night(epoch_log, first, stop, NightModels(models), {}))
     return NightEstimator.on_night_end(night, Publisher(wearer, [], RunClock()))
 
 
@@ -52,4 +53,4 @@ def later_measures(night: Estimate, stored: Iterable[tuple[int, bytes]]) -> dict
     if not letters or epoch_log.stop == first:
         return {}
     epoch_log.fill_until(first + len(stages))
-    return body_measures(epoch_log, first, stages)
+    return finished(body_measures(epoch_log, first, stages))

@@ -71,15 +71,13 @@ class Wearer:
         self._requested: Container[str] = ()
         self._has_ended = False
         self._saver: ProfileSaver | None = None
-        self.history = history = NightHistory(publisher, storage) if config.has_trend else None
+        self.history = history = NightHistory(storage) if config.has_trend else None
         tracker = None
         if (models := config.night_models) is not None:
             stored = None if storage is None else StoredEpochs(storage, name)
-            on_end = (
-                partial(_on_night_end, config, publisher, history) if config.scores_nights else None
-            )
-            reporter = NightReporter(models, self.profile, batches, on_end)
-            tracker = NightTracker(reporter, publisher, stored, lambda: config.is_live)
+            on_end = partial(_on_night_end, config, history) if config.scores_nights else None
+            reporter = NightReporter(models, self.profile, batches, on_end, lambda: config.is_live)
+            tracker = NightTracker(reporter, publisher, stored, config.night_queue)
         episodes = None
         if config.finds_episodes:
             episodes = EpisodeTracker(publisher, batches)
@@ -239,6 +237,11 @@ class Wearer:
         if self._run is not None:
             self.abandon_run()
 
+    def score_nights(self) -> None:
+        """Score the nights that wait, before something that must follow them."""
+        if self.context.tracker is not None:
+            self.context.tracker.backlog.finish()
+
     def end_episode(self) -> None:
         """End any episode of stress."""
         if self.context.episodes is not None:
@@ -336,8 +339,8 @@ class Wearer:
 
 
 def _on_night_end(
-    config: EngineConfig, publisher: Publisher, history: NightHistory | None, night: Night
+    config: EngineConfig, history: NightHistory | None, night: Night, publisher: Publisher
 ) -> None:
     for active in config.active:
         if (message := active.estimator.on_night_end(night, publisher)) and history:
-            history.add(message)
+            history.add(message, publisher)

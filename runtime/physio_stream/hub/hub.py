@@ -5,7 +5,8 @@ import math
 import threading
 import time
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from itertools import islice
+from functools import partial
+from itertools import compress, islice
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,8 @@ from physio_stream.engine import Engine
 from physio_stream.errors import HubError, PacketError
 from physio_stream.hub.attention import Attention
 from physio_stream.hub.call_queue import CallQueue
+from physio_stream.hub.chores import Chores
+from physio_stream.hub.flushes import Flushes
 from physio_stream.hub.memory_watchdog import MemoryWatchdog
 from physio_stream.hub.precompile import precompile
 from physio_stream.sinks.observer import Observer
@@ -30,8 +33,11 @@ from physio_stream.transport.keys import Keyring
 from physio_stream.wire import Estimate
 
 _IDLE_WAIT_MS = 100
-_EXPIRE_EVERY_S = 0.5
 _SLICE_S = 0.02
+_CHORES_S = 0.005  # after each batch, for silences and nights
+_BACKLOG_FRAMES = 512
+_AWAIT_NIGHTS_S = 2.0  # for a receipt, and on stopping; the store keeps those that still wait
+_FLUSH_WAIT_MS = 2
 _LINGER_S = 0.2
 _DRAIN_S = 0.5
 _DAY_S = 86_400.0
@@ -76,8 +82,9 @@ class Hub(AbstractContextManager["Hub"]):
         self.own_key = keyring.own if keyring else None
         self._observers: list[Observer] = []
         self._beat_requests: set[tuple[str, object]] = set()
-        self._expired_s, self._started_s = 0.0, time.monotonic()
+        self._chores, self._started_s = Chores(engine), time.monotonic()
         self._clock_offset_s = time.time() - self._started_s
+        self._receipts_due_s = math.inf
         self._recorder = None
         self._is_saved = False
         with ExitStack() as opened:
@@ -95,6 +102,7 @@ class Hub(AbstractContextManager["Hub"]):
             )
             opened.callback(self._watchdog.close)
             self.store = opened.enter_context(closing(Store(data_dir, _DAY_S * keep_days)))
+            self._flushes = opened.enter_context(closing(Flushes(self.store.flush)))
             if record:
                 recorder = PacketRecorder(data_dir, math.inf if keep_days == math.inf else _DAY_S)
                 self._recorder = opened.enter_context(closing(recorder))
@@ -141,7 +149,8 @@ class Hub(AbstractContextManager["Hub"]):
             poller.register(source, zmq.POLLIN)
         frames: list[bytes] = []
         while not stop.is_set():
-            ready = dict(poller.poll(0 if frames else _IDLE_WAIT_MS))
+            wait_ms = _FLUSH_WAIT_MS if self._flushes else _IDLE_WAIT_MS
+            ready = dict(poller.poll(0 if frames or self._chores.are_left else wait_ms))
             if self._output.socket in ready:
                 self._answer_subscribers()
             if self.calls.wakeup_fd in ready:
@@ -155,7 +164,10 @@ class Hub(AbstractContextManager["Hub"]):
                 break
             frames = self._process_some(frames)
         self.engine.end_episodes()
-        self.process([])
+        self.process([], chores_s=_AWAIT_NIGHTS_S)
+        if self._input.owes_receipts and not frames:
+            self._flushes.then(self._input.promise_receipts())
+        self._flushes.run(may_block=True)
         self._save()  # now, since a sensor can be slow to disconnect
 
     def want_beats(self, wearer: str, client: object, wanted: bool) -> None:
@@ -164,19 +176,22 @@ class Hub(AbstractContextManager["Hub"]):
         self.engine.want_beats(wearer, any(name == wearer for name, _ in self._beat_requests))
 
     def process(
-        self, frames: list[bytes], within_s: float = math.inf
+        self, frames: list[bytes], within_s: float = math.inf, chores_s: float = math.inf
     ) -> tuple[list[PacketError | None], list[Estimate]]:
         """Feed encoded packets to the engine, and store and publish the outcome.
 
         Args:
             frames: The packets, as MessagePack or JSON.
             within_s: The time after which no further frame is fed.
+            chores_s: The further time for acting on silences and scoring nights. If it is limited,
+                episodes are not waited for either, and are published once they are on disk.
 
         Returns:
             For each frame that was fed, its error or None; and the messages that were published.
         """
         now_s, until_s = self._now_s(), time.monotonic() + within_s
         refusals = self.engine.feed_frames(frames, now_s, lambda: time.monotonic() < until_s)
+        is_behind = len(refusals) < len(frames) or len(frames) >= _BACKLOG_FRAMES
         frames = frames[: len(refusals)]
         self.packet_count += len(frames)
         self._refused_count += len(frames) - refusals.count(None)
@@ -184,10 +199,10 @@ class Hub(AbstractContextManager["Hub"]):
             observer.on_frames(frames, now_s)
         if self._recorder and None in refusals:
             taken = [frame for frame, error in zip(frames, refusals, strict=True) if not error]
-            self._recorder.add(Batch(now_s, self._expired_s, taken))
-        is_due, evicted = abs(now_s - self._expired_s) > _EXPIRE_EVERY_S, []
-        if is_due:
-            evicted, self._expired_s = self.engine.expire(now_s, not self.store.is_failing), now_s
+            self._recorder.add(Batch(now_s, self._chores.expired_s, taken))
+        until_s, may_block = time.monotonic() + chores_s, chores_s == math.inf
+        is_due, evicted = self._chores.expire(now_s, until_s, not self.store.is_failing)
+        self._chores.score_nights(until_s, is_behind and not may_block)
         estimates = self.engine.collect()
         estimates += self.attention.follow(estimates, now_s, is_due)
         messages = list(map(wire.encode_estimate, estimates))
@@ -201,7 +216,8 @@ class Hub(AbstractContextManager["Hub"]):
             self.store.write_soon()
         if is_due:
             self._output.cut_revoked()
-        return refusals, self._publish(estimates, messages) if estimates else []
+        self._flushes.run(may_block)
+        return refusals, self._publish(estimates, messages, may_block) if estimates else []
 
     def _now_s(self) -> float:
         """Read the wall clock, and tell the engine if it has been set since the last reading."""
@@ -223,24 +239,40 @@ class Hub(AbstractContextManager["Hub"]):
             for refusal in self._input.refusals:
                 self._refused_count += 1
                 self.engine.refuse(refusal, time.time())
-        left = frames[len(self.process(frames, _SLICE_S)[0]) :]
-        if self._input.owes_receipts and not left:
-            self.store.flush()
-            self._input.give_receipts()
+        left = frames[len(self.process(frames, _SLICE_S, _CHORES_S)[0]) :]
+        if self._input.owes_receipts:
+            now_s = time.monotonic()
+            self._receipts_due_s = min(self._receipts_due_s, now_s + _AWAIT_NIGHTS_S)
+            if not left and (now_s > self._receipts_due_s or not self.engine.has_unscored_nights):
+                self._receipts_due_s = math.inf
+                self._flushes.then(self._input.promise_receipts())
         return left
 
-    def _publish(self, estimates: list[Estimate], messages: list[bytes]) -> list[Estimate]:
+    def _publish(
+        self, estimates: list[Estimate], messages: list[bytes], may_block: bool
+    ) -> list[Estimate]:
         """Return what was published. A check-in is acknowledged only once it is on disk."""
         notices = [each for each in estimates if each.kind == "notice"]
         if any(map(_is_checkin, notices)) and not self.store.flush():
             estimates = [_unsaved(each) if _is_checkin(each) else each for each in estimates]
             messages = list(map(wire.encode_estimate, estimates))
-        if any(each.kind == "episode" for each in estimates):
-            self.store.flush()  # after a crash, the store must know which ones to end
+        # After a crash, the store must know which episodes to end.
+        episodes = [each for each in estimates if each.kind == "episode"]
+        if episodes and may_block:
+            self.store.flush()
+        elif episodes:
+            self._flushes.then(
+                partial(self._send, episodes, [*map(wire.encode_estimate, episodes)])
+            )
+            is_sent = [each.kind != "episode" for each in estimates]
+            estimates, messages = [*compress(estimates, is_sent)], [*compress(messages, is_sent)]
+        self._send(estimates, messages)
+        return estimates
+
+    def _send(self, estimates: list[Estimate], messages: list[bytes]) -> None:
         self._output.publish(estimates, messages)
         for observer in self._observers:
             observer.publish(estimates, messages)
-        return estimates
 
     def _answer_subscribers(self) -> None:
         for wearer, wanted in self._output.beat_requests():
@@ -258,7 +290,7 @@ class Hub(AbstractContextManager["Hub"]):
 
     def _save(self) -> None:
         if self._recorder and self.packet_count:
-            self._recorder.add(Batch(time.time(), self._expired_s, []))
+            self._recorder.add(Batch(time.time(), self._chores.expired_s, []))
         self.engine.save()
         self.store.add([], [])
         self.store.write_soon()

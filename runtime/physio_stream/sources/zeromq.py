@@ -1,7 +1,7 @@
 """The hub's input socket."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import zmq
@@ -68,10 +68,15 @@ class Input(ServerSocket):
         """Whether a sender waits to hear that the frames given out so far have been processed."""
         return bool(self._receipts)
 
-    def give_receipts(self) -> None:
-        """Tell those senders that they have."""
-        while self._receipts:
-            self.disconnect(self._receipts.pop())
+    def promise_receipts(self) -> Callable[[], None]:
+        """Return what tells those senders, and no later ones, that they have."""
+        owed, self._receipts = self._receipts, []
+
+        def give() -> None:
+            for receipt in owed:
+                self.disconnect(receipt)
+
+        return give
 
     def _receive_allowed(self, flags: int) -> bytes | None:
         frame = self.socket.recv(flags, copy=False)

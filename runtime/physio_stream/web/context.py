@@ -43,7 +43,7 @@ class HubHandle:
         Raises:
             HubError: The hub is too busy, or a check-in among the packets is not on disk.
         """
-        refusals, published = await self._call(lambda: self._hub.process(frames))
+        refusals, published = await self._call(lambda: self._hub.process(frames, chores_s=0.0))
         for each in published:
             if each.kind == "notice" and each.values and each.values["code"] == "checkin_unsaved":
                 raise HubError(each.values["message"])

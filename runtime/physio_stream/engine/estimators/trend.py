@@ -32,14 +32,14 @@ class TrendEstimator(Estimator):
 class NightHistory:
     """One wearer's nights: those in `storage`, imported ones too, and those not yet there."""
 
-    __slots__ = ("_publisher", "_storage", "_unstored")
+    __slots__ = ("_storage", "_unstored")
 
-    def __init__(self, publisher: Publisher, storage: Storage | None) -> None:
-        self._publisher, self._storage = publisher, storage
+    def __init__(self, storage: Storage | None) -> None:
+        self._storage = storage
         self._unstored: list[Estimate] = []
 
-    def add(self, night: Estimate) -> None:
-        """Publish the trend after `night`, which was just published. A nap has none."""
+    def add(self, night: Estimate, publisher: Publisher) -> None:
+        """Publish the trend after `night`, which `publisher` just published. A nap has none."""
         if is_nap(night):
             return
         stored, reason = [], None
@@ -55,7 +55,7 @@ class NightHistory:
         values = trend(stored + earlier, night)
         if PROVISIONAL in (night.values or {}):
             values[PROVISIONAL] = True
-        estimate = self._publisher.publish("trend", night.start, night.end, values)
+        estimate = publisher.publish("trend", night.start, night.end, values)
         estimate.source = night.source
         if reason:
             withdraw(estimate, reason)

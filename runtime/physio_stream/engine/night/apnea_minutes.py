@@ -9,6 +9,7 @@ from physio_stream.engine.clock import LOOKAHEAD_S
 from physio_stream.engine.inference.batches import predict
 from physio_stream.engine.night.epoch_log import EpochLog
 from physio_stream.engine.night.models import NightModels
+from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.state.night import LiveMinutes
 from physio_stream.features.epochs import summaries
 from physio_stream.features.epochs.records import EPOCH_S
@@ -38,7 +39,7 @@ def minute_ends(first: int, stop: int) -> range:
 
 def apnea_minutes(
     epoch_log: EpochLog, ends: range, models: NightModels, live: LiveMinutes
-) -> ApneaMinutes:
+) -> Steps[ApneaMinutes]:
     """The probability of apnea in the minutes up to each of the epochs `ends`.
 
     `live` has the minutes of those of `models` that cannot be run on `epoch_log`.
@@ -52,7 +53,7 @@ def apnea_minutes(
             kept = live.get(model.id, {})
             found.probability[is_open] = [kept.get(end // _MINUTE, np.nan) for end in wanted]
         else:
-            found.probability[is_open] = signals.predict(model, wanted)
+            found.probability[is_open] = yield from signals.predict(model, wanted)
         if (answered := is_open & np.isfinite(found.probability)).any():
             found.by_model[model] = answered
     return found
@@ -70,13 +71,14 @@ class _RecordedSignals:
             "spo2": second_rows(epoch_log.oxygen(*span), 0.0),
         }
 
-    def predict(self, model: Model, ends: list[int]) -> Floats:
+    def predict(self, model: Model, ends: list[int]) -> Steps[Floats]:
         """The probability of apnea in the minute up to each of the epochs `ends`, or NaN."""
         card, found = model.card, np.full(len(ends), np.nan)
         specs = [spec for spec in card.inputs if isinstance(spec, SeriesInput)]
         ends_s = [float(EPOCH_S * (end - self._first)) for end in ends]
         usable = [minute for minute, end_s in enumerate(ends_s) if self._is_usable(card, end_s)]
         for first in range(0, len(usable), _LOT):
+            yield
             lot = usable[first : first + _LOT]
             windows = [[self._series(s, ends_s[m] + card.lookahead_s) for s in specs] for m in lot]
             found[lot] = 1 - predict(model, windows)[:, 0]

@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +38,17 @@ class EpochCache:
         self._data, self._ends = bytearray(), array("I", [0])
         self._evicted = 0  # bit n is set if the record n + 1 epochs before `held` is stored
 
-    def append(self, content: bytes) -> None:
-        """Add the packed `content` of the next epoch."""
+    def append(self, record: EpochRecord) -> None:
+        """Add the `record` of the next epoch."""
+        content = records.packed(record)
         self._data += content
         self._ends.append(self._ends[-1] + len(content))
+
+    def snapshot(self) -> "EpochCache":
+        """A copy that later changes leave as it is."""
+        kept = copy(self)
+        kept._data, kept._ends = self._data[:], self._ends[:]
+        return kept
 
     def read(self, first: int, stop: int) -> list[EpochRecord]:
         """The records from epoch `first` up to `stop`.
@@ -90,6 +98,24 @@ class EpochCache:
     def _content(self, epoch: int) -> bytearray:
         row, origin = epoch - self.held, self._ends[0]
         return self._data[self._ends[row] - origin : self._ends[row + 1] - origin]
+
+
+class UnpackedEpochs(EpochCache):
+    """Records from epoch `first` on that are all in memory, and quick to read many times."""
+
+    __slots__ = ("_records",)
+
+    def __init__(self, first: int) -> None:
+        super().__init__(first, None)
+        self._records: list[EpochRecord] = []
+
+    def append(self, record: EpochRecord) -> None:
+        """Add the `record` of the next epoch."""
+        self._records.append(record)
+
+    def read(self, first: int, stop: int) -> list[EpochRecord]:
+        """The records from epoch `first` up to `stop`."""
+        return self._records[first - self.held : stop - self.held]
 
 
 def unpack_records(stored: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, EpochRecord]]:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from physio_stream.engine.night.epoch_cache import BLANK, EpochCache, StoredEpochs
+from physio_stream.engine.night.epoch_cache import BLANK, EpochCache, StoredEpochs, UnpackedEpochs
+from physio_stream.engine.night.steps import Steps, finished
 from physio_stream.features.epochs import hr_oscillation, records
 from physio_stream.features.epochs.context import Sums, add_rows, new_sums
 from physio_stream.features.epochs.records import EPOCH_S, EpochRecord
@@ -14,6 +15,7 @@ from physio_stream.signals.stage import Floats, Rows
 EPOCHS_PER_HOUR = 3600 // EPOCH_S
 LONGEST_NIGHT = 16 * EPOCHS_PER_HOUR
 _LOT = 60  # epochs come and go in lots, which is cheaper
+_STEP_EPOCHS = 2 * EPOCHS_PER_HOUR
 
 
 class EpochLog:
@@ -47,7 +49,7 @@ class EpochLog:
         if row == len(self._table):
             self._table = _with_room(self._table)
         summarise(record, self._oscillation, self._table, row)
-        self.epochs.append(records.packed(record))
+        self.epochs.append(record)
         self.stop += 1
         summaries: SummaryTable = self._table[row]
         return summaries
@@ -70,10 +72,6 @@ class EpochLog:
         if self.stop - epochs - self.held >= _LOT:
             self._hold_from(self.stop - epochs)
 
-    def whole(self) -> "EpochLog":
-        """A copy that holds every summary, worked out again from the records."""
-        return EpochLog(self.first, enumerate(self.epochs.read(self.first, self.stop), self.first))
-
     def table(self, first: int, stop: int) -> SummaryTable:
         """The summaries from epoch `first` up to `stop`, which must be held."""
         return self._table[first - self.held : stop - self.held]
@@ -84,7 +82,9 @@ class EpochLog:
         It is quick for the epoch that was last asked for, and for one that is held.
         """
         if epoch != self._sums_from:
-            epoch_log = self.whole() if epoch < self.held else self
+            epoch_log = self
+            if epoch < self.held:
+                epoch_log = finished(whole_log(self.epochs, self.first, self.stop))
             self._sums_from, self._sums = epoch, new_sums()
             add_rows(epoch_log.table(epoch, self.held), 1, self._sums)
         return self._sums
@@ -115,6 +115,17 @@ class EpochLog:
             if self._sums_from is not None:
                 add_rows(self.table(max(self._sums_from, self.held), epoch), 1, self._sums)
             self._table, self.held = _with_room(self.table(epoch, self.stop)), epoch
+
+
+def whole_log(epochs: EpochCache, first: int, stop: int) -> Steps[EpochLog]:
+    """A log that holds all of `epochs` from `first` up to `stop`, and every summary of them."""
+    epoch_log = EpochLog(first)
+    epoch_log.epochs = UnpackedEpochs(first)
+    for start in range(first, stop, _STEP_EPOCHS):
+        for record in epochs.read(start, min(start + _STEP_EPOCHS, stop)):
+            epoch_log.write(epoch_log.stop, record)
+        yield
+    return epoch_log
 
 
 def _with_room(table: SummaryTable) -> SummaryTable:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from physio_stream.engine.night.apnea_minutes import apnea_minutes, minute_ends
 from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, EpochLog
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.staging import DEEP, UNSCORED, WAKE, Stages, stage_night
+from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.state.night import LiveMinutes
 from physio_stream.features.epochs import records
 from physio_stream.features.epochs.records import EPOCH_S
@@ -43,20 +45,22 @@ class Night:
 
 def score_night(
     epoch_log: EpochLog, first: int, stop: int, models: NightModels, live: LiveMinutes
-) -> Night:
+) -> Steps[Night]:
     """Score the epochs of `epoch_log` from `first` up to `stop` with `models` and `live` apnea."""
     stages, stager = stage_night(models.stagers, epoch_log.table(first, stop))
-    measures = stage_measures(stages) | body_measures(epoch_log, first, stages)
+    yield
+    measures = stage_measures(stages) | (yield from body_measures(epoch_log, first, stages))
+    yield
     rough = stager.card.rough if stager else ()
     ends = minute_ends(first, stop)
-    minutes = apnea_minutes(epoch_log, ends, models, live)
+    minutes = yield from apnea_minutes(epoch_log, ends, models, live)
     screening = screen_night(minutes, awake_minutes(stages, first, ends))
     findings = {name: value for name, value in screening.items() if isinstance(value, str)}
     measures |= {name: value for name, value in screening.items() if not isinstance(value, str)}
     if apnea := main_model(minutes):
         rough += apnea.card.rough
-    scored = (first + np.flatnonzero(stages != UNSCORED)).tolist()
-    sources = Counter(records.SOURCES[epoch_log.record(epoch)[records.SOURCE]] for epoch in scored)
+    scored = compress(epoch_log.epochs.read(first, stop), stages != UNSCORED)
+    sources = Counter(records.SOURCES[record[records.SOURCE]] for record in scored)
     source = sources.most_common(1)[0][0] if sources else None
     if not sources and "spo2_min" in measures:
         percent = epoch_log.oxygen(first, stop)
@@ -72,11 +76,12 @@ def score_night(
     )
 
 
-def body_measures(epoch_log: EpochLog, first: int, stages: Stages) -> dict[str, float]:
+def body_measures(epoch_log: EpochLog, first: int, stages: Stages) -> Steps[dict[str, float]]:
     """The heart, breathing and oxygen of the night that has `stages` from the epoch `first`."""
     stop = first + len(stages)
     epochs, table = epoch_log.epochs.read(first, stop), epoch_log.table(first, stop)
     resting = resting_measures(epochs, table, stages > WAKE, stages == WAKE)
+    yield
     return resting | oxygen_measures(epoch_log.oxygen(first, stop))
 
 

@@ -1,17 +1,23 @@
 """Keep one wearer's epoch log, and decide when it is night, and when a night has ended."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from copy import copy
 from operator import itemgetter
 
 import numpy as np
 
+from physio_stream.engine.night.backlog import Backlog, NightQueue
 from physio_stream.engine.night.detection import BLOCK, WORD_EPOCHS, evidence
 from physio_stream.engine.night.epoch_cache import StoredEpochs
 from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, LONGEST_NIGHT, EpochLog
-from physio_stream.engine.night.reporting import LONGEST_NAP, LOOK_BACK, NightReporter
+from physio_stream.engine.night.reporting import (
+    LONGEST_NAP,
+    LOOK_BACK,
+    NightReporter,
+    declared_spans,
+)
 from physio_stream.engine.publisher import Publisher
-from physio_stream.engine.state.night import NightState
-from physio_stream.errors import HubError
+from physio_stream.engine.state.night import NightState, UnscoredNight
 from physio_stream.features.epochs.records import EPOCH_S, EpochRecord
 from physio_stream.features.epochs.summaries import LEAST_OXIMETRY, LEVEL, MISSING, OXIMETRY
 from physio_stream.wire import Mode
@@ -30,8 +36,8 @@ _NEEDED_S = EPOCH_S * (LOOK_BACK + LONGEST_NIGHT + _LONGEST_BREAK + _HOUR)
 class NightTracker:
     """Follows one wearer's nights for `reporter`.
 
-    Its state lies in the reporter's profile, so that it survives a restart. `is_live` tells whether
-    anyone is waiting for provisional nights.
+    Its state lies in the reporter's profile, so that it survives a restart. Its nights take their
+    turn in `queue`, and without one they are scored at once.
     """
 
     def __init__(
@@ -39,12 +45,13 @@ class NightTracker:
         reporter: NightReporter,
         publisher: Publisher,
         stored_epochs: StoredEpochs | None,
-        is_live: Callable[[], bool] = lambda: False,
+        queue: NightQueue | None = None,
     ) -> None:
         self.epoch_log: EpochLog | None = None
         self.models, self._profile = reporter.models, reporter.profile
-        self._reporter, self._publisher = reporter, publisher
-        self._stored, self._is_live = stored_epochs, is_live
+        self._batches = reporter.batches
+        self.backlog = Backlog(reporter, publisher, queue or NightQueue())
+        self._publisher, self._stored, self._is_live = publisher, stored_epochs, reporter.is_live
 
     def resume(self, first: int, stop: int, written: Iterable[tuple[int, EpochRecord]]) -> None:
         """Rebuild the log from epoch `first` up to `stop`, out of the stored records `written`."""
@@ -61,6 +68,7 @@ class NightTracker:
 
     def write(self, epoch: int, record: EpochRecord, sensor_is_off: bool = False) -> None:
         """Log the `record` of `epoch`. `sensor_is_off` is as for `pass_silence`."""
+        self.backlog.note_epoch()
         self.judge_if_due()
         epoch_log = self.epoch_log
         if epoch_log is not None and epoch < epoch_log.stop:
@@ -155,22 +163,24 @@ class NightTracker:
         """End the open night, and report its sleeps."""
         self.judge_if_due()
         state = self._profile.night
-        was_open, was_declared = state.is_open, state.is_declared
+        ended = copy(state)
         # First, so that a fault in scoring cannot keep the night open for good.
         state.is_open = state.is_declared = False
         self._profile.is_dirty = True
         if self.epoch_log is not None and state.is_night:
             self._turn(self._stop)
-        try:
-            if was_open and (epoch_log := self._whole_log(may_be_lost=True)):
-                self._reporter.conclude(epoch_log, was_declared)
-        finally:
-            if was_open:
-                state.apnea_minutes, state.words, state.provisional = {}, (), ()
+        if ended.is_open:
+            self._batches.run()  # for the last apnea minutes
+            state.apnea_minutes, state.words, state.provisional = {}, (), ()
+            if (log := self.epoch_log) is not None:
+                if ended.is_declared and declared_spans(ended, log.first):
+                    state.ended = ended.last_valid  # the morning's stress need not wait for this
+                self.backlog.add(UnscoredNight(ended, (log.first, log.stop), True), log.epochs)
 
     def finish(self) -> None:
         """End the night and the epoch log, since what follows may have any clock."""
         self.close()
+        self.backlog.start_afresh()
         self.epoch_log, self._profile.night = None, NightState()
 
     @property
@@ -231,6 +241,8 @@ class NightTracker:
 
     def _fall_asleep(self, epoch: int) -> None:
         state = self._profile.night
+        if any(each.is_final for each in self._profile.unscored):
+            self.backlog.finish()  # to know where that night ended
         first = epoch if self.epoch_log is None else max(epoch, self.epoch_log.first)
         self._open(max(first, state.ended), is_declared=False)
         if not state.is_night:
@@ -253,17 +265,14 @@ class NightTracker:
         # Hindsight seldom adds more than an hour.
         if state.is_open and (is_asked or state.last_valid - state.first >= LONGEST_NAP - _HOUR):
             state.previewed, self._profile.is_dirty = state.last_valid, True
-            if epoch_log := self._whole_log(may_be_lost=False):
-                self._reporter.preview(epoch_log, is_asked, self._is_live())
-
-    def _whole_log(self, may_be_lost: bool) -> EpochLog | None:
-        try:
-            return self.epoch_log and self.epoch_log.whole()
-        except HubError as error:
-            if may_be_lost:
-                message = f"the night cannot be scored: {error}"
-                self._publisher.announce("night_lost", message, float(EPOCH_S * self._stop))
-            return None
+            if (log := self.epoch_log) is not None:
+                self._batches.run()  # for the last apnea minutes
+                so_far = copy(state)
+                so_far.apnea_minutes = {
+                    name: {**kept} for name, kept in state.apnea_minutes.items()
+                }
+                night = UnscoredNight(so_far, (log.first, log.stop), False, is_asked)
+                self.backlog.add(night, log.epochs)
 
     def _turn(self, epoch: int) -> None:
         state = self._profile.night

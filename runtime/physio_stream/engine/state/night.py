@@ -43,6 +43,16 @@ class NightState(msgspec.Struct, rename=_STORED_NAMES):
     provisional: tuple[Span, ...] = ()  # what was reported of it, which final nights must replace
 
 
+class UnscoredNight(msgspec.Struct):
+    """A night that waits to be scored from the `epochs` of its log, with the `state` it had."""
+
+    state: NightState
+    epochs: Span
+    is_final: bool
+    is_asked: bool = False  # for a provisional one, by the wearer
+    is_last: bool = False  # of its epoch log, so the wearer's state has started afresh since
+
+
 class LastNight(msgspec.Struct, frozen=True):
     """Measures as `night` names them; any may be absent, and `rough` names the least accurate.
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, insort
+from collections.abc import Callable
 from copy import copy
 from operator import itemgetter
 from typing import TypeAlias
@@ -9,7 +10,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from physio_stream.engine.state.night import LastNight, NightState
+from physio_stream.engine.state.night import LastNight, NightState, UnscoredNight
 from physio_stream.errors import PhysioError
 from physio_stream.features.activity import HeartResponse
 from physio_stream.features.baseline import Baseline, Occasion
@@ -69,6 +70,7 @@ class SavedProfile(msgspec.Struct, frozen=True, rename=_STORED_NAMES):
     is_replay: bool | None = False
     live_mode: Mode | None = None
     response: HeartResponse = msgspec.field(default_factory=HeartResponse)
+    unscored: tuple[UnscoredNight, ...] = ()
 
 
 class Profile:
@@ -81,6 +83,7 @@ class Profile:
     Attributes:
         is_replay: Whether its samples all came from replays. It is None before the first.
         is_frozen: Whether the baselines are fixed.
+        await_nights: While any night is `unscored`, what to call before reading what it will give.
     """
 
     def __init__(self, mode: Mode) -> None:
@@ -88,6 +91,8 @@ class Profile:
         self.response = HeartResponse()
         self.night = NightState()
         self.last_night: LastNight | None = None
+        self.unscored: tuple[UnscoredNight, ...] = ()
+        self.await_nights: Callable[[], None] | None = None
         self.personal = PersonalHead()
         self.is_dirty = False
         self.is_replay: bool | None = None
@@ -126,6 +131,7 @@ class Profile:
             self.is_replay,
             self._live_mode,
             copy(self.response),
+            self.unscored,
         )
 
     def restore(self, saved: SavedProfile) -> None:
@@ -141,7 +147,7 @@ class Profile:
         self.night, self.last_night = copy(saved.night), saved.last_night
         self.personal = PersonalHead(saved.checkins)
         self.is_replay, self._live_mode = saved.is_replay, saved.live_mode
-        self.response = copy(saved.response)
+        self.response, self.unscored = copy(saved.response), saved.unscored
         self.baselines.clear()
         for each in saved.baselines:
             if each.feature in FEATURES:
@@ -215,11 +221,15 @@ class Profile:
 
     def awake_for_s(self, time_s: float) -> float:
         """How long before `time_s` the last night ended, as far as that is known."""
+        if self.await_nights:
+            self.await_nights()
         woke_s = EPOCH_S * max(self.night.changed, self.night.ended)
         return time_s - woke_s if time_s >= woke_s else math.inf
 
     def night_before(self, time_s: float) -> dict[str, float]:
         """The measures of the night that ended in the 18 hours before `time_s`, if one did."""
+        if self.await_nights:
+            self.await_nights()
         night = self.last_night
         if night is None or night.end_s is None:
             return {}

@@ -21,7 +21,7 @@ class Storage(EpochSource, Protocol):
     ) -> None:
         """Replace the `profile` of `wearer`, and drop the updates numbered below `next_update`.
 
-        `night_is_open` is what `wearers_in_bed` goes by.
+        `night_is_open` is what `wearers_in_bed` goes by. A night is open until it is scored.
         """
 
     def save_baseline_updates(self, wearer: str, number: int, baseline_updates: bytes) -> None:

@@ -43,7 +43,11 @@ def detect_nights(
     profile = Profile("auto")
     publisher = Publisher("wearer", [], RunClock())
     tracker = NightTracker(
-        NightReporter(NightModels(models), profile, Batches(), nights.append), publisher, None
+        NightReporter(
+            NightModels(models), profile, Batches(), lambda night, _: nights.append(night)
+        ),
+        publisher,
+        None,
     )
     is_night = np.zeros(len(records), bool)
     for epoch, record in enumerate(records):
