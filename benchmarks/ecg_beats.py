@@ -159,7 +159,7 @@ def stress() -> None:
     clean = [read_annotated(path.with_suffix("")) for path in paths]
     print("| Noise | physio-stream | SleepECG | NeuroKit2 | Clear | False among clear |")
     for name, snr_db in (("em", 6), ("em", 0), ("em", -6), ("ma", 0), ("ma", -6)):
-        both = wfdb.rdrecord(str(data_set("nstdb") / name)).p_signal
+        both = wfdb.read_record(data_set("nstdb") / name, layout="uniform").signals.values
         channels = both[len(both) // 2 :].T
         records = [
             with_noise(record, channels[i % 2], snr_db)._replace(flutter_s=[]).at_strap_rate()
