@@ -13,7 +13,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlencode
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import numpy as np
 
@@ -29,16 +29,15 @@ WEARERS = 1000
 _DAY_S = 86_400
 _END_S = crowds.START_S - 30 * _DAY_S  # of the stored histories
 _TRIAL_S = 10  # two ticks, at each of which every wearer's windows close
-_SIZES = (1, 10)
-_PLACE = {"wearer": "ana", "zone": "UTC"}
+_WEARER_OF = {1: "ben", 10: "ana"}  # by the size of their history
 
 
-def write_night(path, number):
-    """Eight hours of a patient's beat intervals, with their dates."""
-    intervals_ms = crowds.interval_strap(number, 8 * 3600).tracks[0].values.round()
+def write_night(path, number, hours=8):
+    """A patient's beat intervals, with their dates."""
+    intervals_ms = crowds.interval_strap(number, hours * 3600).tracks[0].values.round()
     ends_s = np.cumsum(intervals_ms, dtype=float) / 1e3
     bed = np.datetime64("2025-01-06T23:00") + np.timedelta64(number, "D")
-    times = bed + (1e3 * ends_s[ends_s < 8 * 3600]).astype("timedelta64[ms]")
+    times = bed + (1e3 * ends_s[ends_s < hours * 3600]).astype("timedelta64[ms]")
     path.write_text("time,rr_ms\n" + "".join(map("{},{:.0f}\n".format, times, intervals_ms)))
     return path
 
@@ -89,7 +88,7 @@ def store_histories(folder, night_file):
     (night,) = (e for e in physio_stream.analyze(night_file, mode="night") if e.kind == "night")
     night.start, night.end = 0.0, night.end - night.start
     with closing(ImportStore(Path(folder))) as store:
-        for wearer, size in zip(("ben", "ana"), _SIZES, strict=True):
+        for size, wearer in _WEARER_OF.items():
             store.add_messages(repeated(hour, wearer, 3600, 24 * size))
             store.add_messages(repeated([night], wearer, _DAY_S, 365 * size))
 
@@ -103,6 +102,11 @@ def fetch(contender, path, body=None, **query):
         return response.read()
 
 
+def post(contender, **packet):
+    url, body = f"http://{contender.http_address}/api/packets", json.dumps(packet).encode()
+    urlopen(Request(url, body, {"Content-Type": "application/json"})).close()
+
+
 def last(days):
     return {"start": _END_S - days * _DAY_S, "end": _END_S}
 
@@ -110,6 +114,8 @@ def last(days):
 def drop(contender, path, wearer=None):
     """Drop a file on the page, and import it if there is a `wearer`."""
     kept = json.loads(fetch(contender, "page/file", path.read_bytes(), name=path.name))
+    if kept["problem"]:
+        raise RuntimeError(kept["problem"])
     if wearer:
         fetch(contender, "page/import", b"", id=kept["id"], wearer=wearer)
 
@@ -140,23 +146,16 @@ def beside(contender, work, from_s):
 def delay_table():
     yield f"beside {WEARERS:,} wearers", "takes, s", "their median, ms", "99%, ms", "most, ms"
     with hub_with_histories() as (contender, scratch):
-        get, names = partial(fetch, contender, **_PLACE), map("new{}".format, count())
-        files = [write_night(scratch / f"{n}.csv", n) for n in range(3)]
+        get, names = partial(fetch, contender, wearer="ana"), map("new{}".format, count())
+        files = [write_night(scratch / f"{number}.csv", number) for number in range(3)]
         files.append(write_export(scratch / "export.zip", 1000))
-        into = "--data-dir", contender.folder, "--wearer"
+        add = partial(run, "import", *files, "--data-dir", contender.folder, "--wearer")
         trials = {
             "nothing": partial(time.sleep, 1),
-            "`import` of 3 nights and 1,000 days": lambda: run(
-                "import", *files, *into, next(names)
-            ),
-            "a night dropped and imported": lambda: drop(contender, files[0], next(names)),
+            "`import` of 3 nights, and 1,000 days of Apple Health": lambda: add(next(names)),
+            "a night, dropped and imported": lambda: drop(contender, files[0], next(names)),
             "a day's report": partial(get, "report/day", **last(1)),
             "a week's report": partial(get, "report/day", **last(7)),
-            "a report of 7 nights": partial(get, "report/nights", count=7),
-            "a week's `/api/series`": partial(
-                fetch, contender, "api/series", wearer="ana", **last(7)
-            ),
-            "Trends, 5 years": partial(get, "page/trends", **last(1826)),
         }
         from_s = PEER_LEAD_IN_S - 0.5  # between two ticks
         contender.send(crowds.chest_straps().frames(WEARERS, 0, from_s))
@@ -168,58 +167,60 @@ def delay_table():
             from_s += _TRIAL_S
 
 
-def commands(scratch, folder, size):
-    study, wearer = write_study(scratch / str(size), size), "ana" if size > 1 else "ben"
-    nights = [write_night(study / f"{n}.csv", n) for n in range(size)]
-    analyze, table = partial(run, "analyze", study / "ecg.edf"), study / "table.csv"
+def commands(contender, scratch, size):
+    """Each one's name, its usual size, and a call that does `size` times as much."""
+    study, ecg = write_study(scratch / str(size), size), crowds.long_ecg(size)
     add = partial(run, "import", "--wearer", "cy", "--data-dir", study)
-    ecg = crowds.long_ecg(size)
-    return {
-        ("`import`", "a night"): partial(add, *nights),
-        ("`import`", "Apple Health, 100 days"): partial(
-            add, write_export(study / "export.zip", 100 * size)
-        ),
-        ("`history`", "a day"): partial(run, "history", "--wearer", wearer, "--data-dir", folder),
-        ("`analyze --report`", "a night"): partial(
-            run, "analyze", *nights, "--jobs", 1, "--report", study / "report.html"
-        ),
-        ("`analyze --segments`", "an hour of ECG"): partial(
-            analyze, "--segments", table, "--methods", study / "methods.md"
-        ),
-        ("`analyze --events`", "an hour of ECG"): partial(analyze, "--events", "beats"),
-        ("`analyze --quality`", "an hour of ECG"): partial(analyze, "--quality", study / "q.html"),
-        ("`analyze --corrected`", "an hour of ECG"): partial(
-            analyze, "--corrected", study / "beats.csv"
-        ),
-        ("`analyze` in Python", "an hour of ECG"): partial(
-            physio_stream.analyze, ecg, signal="ecg", rate=crowds.ECG_HZ
-        ),
-    }
+    nights = [write_night(study / f"{number}.csv", number) for number in range(size)]
+    yield "`import`", "a night", partial(add, *nights)
+    export = write_export(study / "export.zip", 100 * size)
+    yield "`import`", "100 days of Apple Health", partial(add, export)
+    stored = "--wearer", _WEARER_OF[size], "--data-dir", contender.folder
+    yield "`history`", "a day", partial(run, "history", *stored)
+    night = write_night(study / "long.csv", 0, 8 * size)
+    yield "a file dropped on the page", "8 hours of beats", partial(drop, contender, night)
+    for option, *values in (
+        ("--segments", study / "table.csv", "--methods", study / "methods.md"),
+        ("--events", "beats"),
+        ("--quality", study / "quality.html"),
+        ("--corrected", study / "beats.csv"),
+    ):
+        work = partial(run, "analyze", study / "ecg.edf", option, *values)
+        yield f"`analyze {option}`", "an hour of ECG", work
+    work = partial(physio_stream.analyze, ecg, signal="ecg", rate=crowds.ECG_HZ)
+    yield "`analyze` on an array", "an hour of ECG", work
 
 
 def routes(contender, size):
-    wearer = "ana" if size > 1 else "ben"
+    """As `commands`."""
+    wearer = _WEARER_OF[size]
     get = partial(fetch, contender, wearer=wearer)
-    return {
-        ("Today", "a year stored"): lambda: [get(f"page/{n}") for n in ("morning", "now", "day")],
-        ("Charts", "an hour"): partial(get, "page/charts", **last(size / 24)),
-        ("Charts", "a day"): partial(get, "page/charts", **last(size)),
-        ("Trends", "6 months"): partial(get, "page/trends", **last(182 * size)),
-        ("`/report/day`", "18 hours"): partial(get, "report/day", **last(0.75 * size)),
-        ("`/report/nights`", "7 nights"): partial(get, "report/nights", count=7 * size),
-        ("`/api/series`", "18 hours"): partial(get, "api/series", **last(0.75 * size)),
-        ("`/api/history`", "1,000 messages"): partial(get, "api/history", limit=1000 * size),
-    }
+    for number in range(100 * size):
+        post(contender, wearer=f"w{number}", signal="hr", rate=1, values=[60, 62, 61] * 5)
+    for number in range(20 * size):
+        post(contender, wearer=wearer, event="checkin", value={"fatigue": 0.3}, t=_END_S - number)
+    yield "Today", "a year stored", lambda: [get(f"page/{n}") for n in ("morning", "now", "day")]
+    yield "Charts", "an hour", partial(get, "page/charts", **last(size / 24))
+    yield "Charts", "a day", partial(get, "page/charts", **last(size))
+    yield "Trends", "6 months", partial(get, "page/trends", **last(182 * size))
+    yield "Check-ins", "20 of them", partial(get, "page/checkins")
+    yield "Wearers", "100 of them", partial(fetch, contender, "page/ward")
+    yield "`/report/day`", "18 hours", partial(get, "report/day", **last(0.75 * size))
+    yield "`/report/nights`", "7 nights", partial(get, "report/nights", count=7 * size)
+    yield "`/api/series`", "18 hours", partial(get, "api/series", **last(0.75 * size))
+    yield "`/api/history`", "1,000 messages", partial(get, "api/history", limit=1000 * size)
+
+
+def timed(trials):
+    return {(name, usual): f"{seconds(work):.2f}" for name, usual, work in trials}
 
 
 def time_table():
     yield "", "usual size", "seconds", "at ten times the size"
     with hub_with_histories() as (contender, scratch):
-        yield "starting a command", "", f"{seconds(partial(run, 'models')):.2f}", ""
-        usual, large = (commands(scratch, contender.folder, size) for size in _SIZES)
-        for names, work in usual.items():
-            yield *names, f"{seconds(work):.2f}", f"{seconds(large[names]):.2f}"
-        usual, large = (routes(contender, size) for size in _SIZES)
-        for names, work in usual.items():
-            work()  # the first request of a sort loads its code
-            yield *names, f"{seconds(work):.2f}", f"{seconds(large[names]):.2f}"
+        first = partial(fetch, contender, "report/day", wearer="nobody", **last(1))
+        yield "a first report, which starts its process", "", f"{seconds(first):.2f}", ""
+        timed(routes(contender, 1))  # the first request of a sort loads its code
+        for trials in (partial(routes, contender), partial(commands, contender, scratch)):
+            usual, large = (timed(trials(size)) for size in _WEARER_OF)
+            yield from ((*names, usual[names], large[names]) for names in usual)

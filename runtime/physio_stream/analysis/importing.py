@@ -46,12 +46,15 @@ class ImportOptions(NamedTuple):
 
 def with_exports_joined(groups: list[RecordingFiles]) -> list[RecordingFiles]:
     """Take the loose files of an export as one, since a night's measures lie in several."""
-    loose = [group for group in groups if all(map(is_summary_file, group.paths))]
+    loose: list[RecordingFiles] = []
+    others: list[RecordingFiles] = []
+    for group in groups:
+        (loose if all(map(is_summary_file, group.paths)) else others).append(group)
     if not loose:
         return groups
     paths = tuple(path for group in loose for path in group.paths)
     shifts = tuple(shift for group in loose for shift in group.shifts)
-    return [loose[0]._replace(paths=paths, shifts=shifts), *(g for g in groups if g not in loose)]
+    return [loose[0]._replace(paths=paths, shifts=shifts), *others]
 
 
 def import_files(
