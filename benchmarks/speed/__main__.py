@@ -3,9 +3,9 @@
 import argparse
 import time
 
-from benchmarks.speed import analysis, footprint, growth, latency, throughput
+from benchmarks.speed import analysis, commands, footprint, growth, latency, throughput
 
-PARTS = ("throughput", "latency", "footprint", "growth", "analysis")
+PARTS = ("throughput", "latency", "footprint", "growth", "analysis", "commands", "beside")
 
 
 def main():
@@ -23,6 +23,8 @@ def main():
         "footprint": footprint.table(),
         "growth": growth.table(arguments.full),
         "analysis": analysis.table(arguments.full),
+        "commands": commands.time_table(),
+        "beside": commands.delay_table(),
     }
     for part in arguments.parts or PARTS:
         started_s = time.monotonic()

@@ -21,13 +21,14 @@ _Result = TypeVar("_Result")
 
 async def start_module(module: str, *arguments: str, **options: Any) -> Process:
     """Run `module` at a low priority, with the `options` of `subprocess.Popen`."""
-    # Without -P, a file in the working directory could stand in for a module. In a session of its
+    # Without -P, a file in the working directory could stand in for a module. In a group of its
     # own, it does not get the Ctrl-C that is meant for the hub.
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", module, *arguments, start_new_session=True, **options
+        sys.executable, "-P", "-m", module, *arguments, process_group=0, **options
     )
     with suppress(psutil.Error):
-        psutil.Process(process.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 10))
+        lower = getattr(psutil, "IDLE_PRIORITY_CLASS", psutil.Process().nice() + 10)
+        psutil.Process(process.pid).nice(lower)
     return process
 
 
