@@ -58,6 +58,8 @@ def write_simulated(scenario: str, path: Path, minutes: int | None) -> int:
         raise FileError(f"{path} cannot hold {scenario}; give a name that ends in {suffix}")
     content = encode(simulate(60 * minutes))
     try:
+        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+            return minutes  # several tutorials make the same file
         with path.open("xb") as file:
             file.write(content)
     except FileExistsError:

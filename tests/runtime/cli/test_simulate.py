@@ -38,6 +38,11 @@ def test_a_file_is_never_overwritten(command):
     assert status == 2 and "already exists" in err and Path("strap.edf").read_text() == "mine"
 
 
+def test_the_same_file_may_be_asked_for_again(command):
+    lines = [f"simulate strap strap.edf --minutes {minutes}" for minutes in (1, 1, 2)]
+    assert [command(line)[0] for line in lines] == [0, 0, 2]
+
+
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
