@@ -7,6 +7,7 @@ import math
 
 import msgspec
 
+from physio_stream.features.statistics import sum_of
 from physio_stream.signals.device_readings import READING
 from physio_stream.signals.motion import CADENCE_HZ, INTENSITY, RHYTHM
 from physio_stream.signals.stage import Rows, kernel, window_of
@@ -72,7 +73,7 @@ def load_after(load_per_min: float, steps: float, elapsed_s: float) -> float:
 @kernel
 def steps_counted(readings: Rows, start_s: float, end_s: float, known_s: float) -> float:
     """Return the sum of a pedometer's `readings` in a span."""
-    return float(window_of(readings, start_s, end_s, known_s)[:, READING].sum())
+    return sum_of(window_of(readings, start_s, end_s, known_s)[:, READING])
 
 
 @kernel

@@ -6,12 +6,13 @@ faint to read. So a clear pulse settles it, and otherwise the signs are added up
 
 import numpy as np
 
+from physio_stream.features.statistics import middle_of, range_of
 from physio_stream.features.ppg_rate import MOVING_G
 from physio_stream.signals.device_readings import READING
 from physio_stream.signals.eda import CONDUCTANCE, RESPONSE
 from physio_stream.signals.motion import INTENSITY
 from physio_stream.signals.rr_cleaning import GRADE, INTERVAL, NORMAL
-from physio_stream.signals.stage import Rows, kernel, window_of
+from physio_stream.signals.stage import Floats, Rows, kernel, window_of
 
 CONTACT_WINDOW_S = 30
 
@@ -45,12 +46,12 @@ def is_off_skin(
     """
     span = end_s - CONTACT_WINDOW_S, end_s, end_s
     intensities_g = window_of(motion, *span)[:, INTENSITY]
-    most_g = intensities_g.max() if len(intensities_g) else np.nan
-    is_moving = most_g > MOVING_G and np.median(intensities_g) > MOVING_G
+    most_g = range_of(intensities_g)[1]
+    is_moving = most_g > MOVING_G and _median(intensities_g) > MOVING_G
     has_beats = _normal_s(beats, end_s) > _NO_PULSE * ppg_s
     conductances = window_of(eda, *span)
     # The stage gives no rows at all for a conductance of about 0.
-    is_open = eda_s > 0 and not (conductances[:, CONDUCTANCE] >= _OPEN_CIRCUIT_US).any()
+    is_open = eda_s > 0 and not range_of(conductances[:, CONDUCTANCE])[1] >= _OPEN_CIRCUIT_US
     readings_c = window_of(temperature, *span)[:, READING]
     celsius = readings_c[-1] if len(readings_c) else np.nan
     # Cold skin is told from a cold desk by any other sign of life.
@@ -58,9 +59,18 @@ def is_off_skin(
 
     signs = _STRONG * is_open + _STRONG * is_cold + _WEAK * (most_g < _STILL_G)
     signs += _WEAK * (ppg_s > 0 and not has_beats and not is_moving)
-    signs -= _STRONG * (celsius > _WARM_C) + _WEAK * bool(is_moving)
-    signs -= _STRONG * bool((conductances[:, RESPONSE] > 0).any())
+    signs -= _STRONG * (celsius > _WARM_C) + _WEAK * is_moving
+    signs -= _STRONG * (range_of(conductances[:, RESPONSE])[1] > 0)
     return bool(signs >= _STRONG)
+
+
+@kernel
+def _median(values: Floats) -> float:
+    copied = np.empty(len(values))
+    for index in range(len(values)):
+        copied[index] = values[index]
+    lower, upper = middle_of(copied)
+    return (lower + upper) / 2
 
 
 @kernel

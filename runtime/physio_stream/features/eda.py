@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from physio_stream.features.statistics import filled, mean_of, variance_of
 from physio_stream.signals.eda import CONDUCTANCE, LEVEL, RESPONSE, RISE_S, ROW_RATE_HZ
 from physio_stream.signals.stage import AT, Floats, Rows, kernel, window_of
 from physio_stream.signals.waveform import VALUE
@@ -34,7 +35,7 @@ _ROWS_A_SECOND = int(ROW_RATE_HZ)
 @kernel
 def eda_features(eda: Rows, start_s: float, end_s: float, known_s: float, _: bool) -> Floats:
     """Return `EDA_FEATURES` of the `Eda` stage's rows in a window, or NaN if they are too few."""
-    features = np.full(len(EDA_FEATURES), np.nan)
+    features = filled(len(EDA_FEATURES), np.nan)
     rows = _covered_window(eda, start_s, end_s, known_s)
     count = len(rows)
     if not count:
@@ -43,7 +44,7 @@ def eda_features(eda: Rows, start_s: float, end_s: float, known_s: float, _: boo
     late = _covered_window(rows, (start_s + end_s) / 2, end_s, known_s)
     if len(late):
         features[10], features[11], features[12], features[13] = _activity(late)
-    mean_s = rows[:, AT].mean()
+    mean_s = mean_of(rows[:, AT])
     squares = time_squares = products = responses = response_us = response_s = area_us_s = 0.0
     for row in range(count):
         off_us, off_s = rows[row, CONDUCTANCE] - features[0], rows[row, AT] - mean_s
@@ -65,9 +66,10 @@ def eda_features(eda: Rows, start_s: float, end_s: float, known_s: float, _: boo
 def filtered_features(eda: Rows, start_s: float, end_s: float, known_s: float, _: bool) -> Floats:
     """Return the mean and variance of the low-passed EDA waveform in a window, or NaN."""
     values_us = _covered_window(eda, start_s, end_s, known_s)[:, VALUE]
-    if not len(values_us):
-        return np.full(len(FILTERED_FEATURES), np.nan)
-    return np.array([values_us.mean(), values_us.var()])
+    features = np.empty(len(FILTERED_FEATURES))
+    features[0] = mean_of(values_us)
+    features[1] = variance_of(values_us, features[0])
+    return features
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from physio_stream.features.statistics import filled, mean_of, middle_of, range_of, variance_of
 from physio_stream.features.heart import is_irregular, variability
 from physio_stream.signals.device_readings import RATE_BPM
 from physio_stream.signals.rr_cleaning import GRADE, INTERVAL, NORMAL
@@ -42,7 +43,7 @@ def heart_features(
     An irregular rhythm has rates but no variability. `from_pulse` says that the beats are from a
     PPG.
     """
-    features = np.full(len(HEART_FEATURES), np.nan)
+    features = filled(len(HEART_FEATURES), np.nan)
     beats = window_of(all_beats, start_s, end_s, known_s)
     rmssd_ms, sdnn_ms, _, normal_s = variability(beats, from_pulse)
     if normal_s < LEAST_COVERAGE * (end_s - start_s):
@@ -59,10 +60,11 @@ def heart_features(
     rates_bpm = rates_bpm[:count]
     _describe_rates(rates_bpm, features)
     if count - early >= _LEAST_VALUES:
-        features[4] = rates_bpm[early:].mean()
+        features[4] = mean_of(rates_bpm[early:])
     features[5] = 1e3 * normal_s / count
-    features[6] = np.median(6e4 / rates_bpm)
-    if not (np.isnan(rmssd_ms) or is_irregular(beats)):
+    lower_bpm, upper_bpm = middle_of(rates_bpm)
+    features[6] = (6e4 / lower_bpm + 6e4 / upper_bpm) / 2
+    if not (math.isnan(rmssd_ms) or is_irregular(beats)):
         features[7] = 6e4 / features[2] - 6e4 / features[3]
         features[8], features[9], features[10] = rmssd_ms, sdnn_ms, sdnn_ms / features[5]
         _describe_steps(beats, rmssd_ms, features[11:])
@@ -72,8 +74,8 @@ def heart_features(
 @kernel
 def reported_features(rates: Rows, start_s: float, end_s: float, known_s: float, _: bool) -> Floats:
     """Return `REPORTED_FEATURES` of a device's `rates`. They are smoothed, so give no HRV."""
-    features = np.full(len(REPORTED_FEATURES), np.nan)
-    rates_bpm = window_of(rates, start_s, end_s, known_s)[:, RATE_BPM].copy()
+    features = filled(len(REPORTED_FEATURES), np.nan)
+    rates_bpm = window_of(rates, start_s, end_s, known_s)[:, RATE_BPM]
     if len(rates_bpm) >= _LEAST_VALUES:
         _describe_rates(rates_bpm, features)
     return features
@@ -82,8 +84,9 @@ def reported_features(rates: Rows, start_s: float, end_s: float, known_s: float,
 @kernel
 def _describe_rates(rates_bpm: Floats, out: Floats) -> None:
     count = len(rates_bpm)
-    out[0], out[1] = rates_bpm.mean(), math.sqrt(rates_bpm.var() * count / (count - 1))
-    out[2], out[3] = rates_bpm.min(), rates_bpm.max()
+    out[0] = mean_of(rates_bpm)
+    out[1] = math.sqrt(variance_of(rates_bpm, out[0]) * count / (count - 1))
+    out[2], out[3] = range_of(rates_bpm)
 
 
 @kernel

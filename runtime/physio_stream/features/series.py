@@ -1,7 +1,10 @@
 """Resample a stage's rows to an even grid, as input for networks."""
 
+import math
+
 import numpy as np
 
+from physio_stream.features.statistics import filled
 from physio_stream.signals.device_readings import RATE_COLUMNS, READING
 from physio_stream.signals.rr_cleaning import COLUMNS, GRADE, INTERVAL, NORMAL
 from physio_stream.signals.stage import AT, KNOWN, Floats, Rows, Samples, kernel, window_of
@@ -37,23 +40,24 @@ def series(
     Returns:
         [2, steps]: the values, and 1 where they were measured or else 0.
     """
-    grid = np.zeros((2, steps), np.float32)
+    grid = np.empty((2, steps), np.float32)
     first_s = end_s - (steps - 1) / rate_hz
     rows = window_of(rows, first_s - _MARGIN_S, end_s + _MARGIN_S, known_s)
-    step, last_s, last = 0, np.nan, 0.0
+    step, step_s, last_s, last = 0, 1 / rate_hz, np.nan, 0.0
     for row in range(len(rows)):
         if not reach_s and rows[row, GRADE] != NORMAL:
             continue
         at_s, value = rows[row, AT] - first_s, rows[row, column]
         measured_from_s = at_s - (reach_s or rows[row, INTERVAL])
         slope = (value - last) / (at_s - last_s) if at_s > last_s else 0.0
-        while step < steps and step <= at_s * rate_hz:
-            grid[0, step] = value - slope * (at_s - step / rate_hz)
-            grid[1, step] = step >= measured_from_s * rate_hz
+        stop, measured_from = min(math.floor(at_s * rate_hz) + 1, steps), measured_from_s * rate_hz
+        while step < stop:
+            grid[0, step] = value - slope * (at_s - step * step_s)
+            grid[1, step] = step >= measured_from
             step += 1
         last_s, last = at_s, value
     for rest in range(step, steps):
-        grid[0, rest] = last
+        grid[0, rest], grid[1, rest] = last, 0.0
     return grid
 
 
@@ -64,7 +68,7 @@ def by_second(readings: Rows, start_s: float, seconds: int, known_s: float) -> F
     A device's reading stands until its next one, for 5 s at most. `known_s` is as in `series`.
     """
     readings = window_of(readings, start_s - HOLDS_S, start_s + seconds, known_s)
-    found, following = np.full(seconds, np.nan), 0
+    found, following = filled(seconds, np.nan), 0
     for second in range(seconds):
         middle_s = start_s + second + 0.5
         while following < len(readings) and readings[following, AT] < middle_s:
@@ -90,16 +94,24 @@ def condensed(earlier: Floats, beats: Rows, from_s: float, to_s: float) -> Float
     That is all that `series` reads of them. They come from `earlier`, an earlier result of this
     function, and then from the graded `beats`.
     """
-    found, count = np.empty((len(earlier) + len(beats), 2)), 0
-    for row in range(len(earlier)):
-        if earlier[row, 0] >= from_s:
-            found[count, 0], found[count, 1] = earlier[row, 0], earlier[row, 1]
-            count += 1
+    first, count = len(earlier), 0
+    while first and earlier[first - 1, 0] >= from_s:
+        first -= 1
     for row in range(len(beats)):
-        if from_s <= beats[row, AT] < to_s and beats[row, GRADE] == NORMAL:
+        count += _is_normal_within(beats, row, from_s, to_s)
+    found, count = np.empty((len(earlier) - first + count, 2)), len(earlier) - first
+    for row in range(count):
+        found[row, 0], found[row, 1] = earlier[first + row, 0], earlier[first + row, 1]
+    for row in range(len(beats)):
+        if _is_normal_within(beats, row, from_s, to_s):
             found[count, 0], found[count, 1] = beats[row, AT], beats[row, INTERVAL]
             count += 1
-    return found[:count].copy()
+    return found
+
+
+@kernel
+def _is_normal_within(beats: Rows, row: int, from_s: float, to_s: float) -> bool:
+    return bool(from_s <= beats[row, AT] < to_s and beats[row, GRADE] == NORMAL)
 
 
 @kernel

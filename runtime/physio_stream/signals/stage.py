@@ -73,10 +73,20 @@ def window_of(rows: Rows, start_s: float, end_s: float, known_s: float) -> Rows:
     Their `AT` and `KNOWN` must be in seconds. Features take these three times in the same sense, so
     that they never use a row that a live stream would not have had yet.
     """
-    first = np.searchsorted(rows[:, AT], start_s, side="right")
-    stop = np.searchsorted(rows[:, AT], end_s, side="right")
-    stop = min(stop, np.searchsorted(rows[:, KNOWN], known_s, side="right"))
-    return rows[min(first, stop) : stop]
+    stop = min(_count_up_to(rows, AT, end_s), _count_up_to(rows, KNOWN, known_s))
+    return rows[min(_count_up_to(rows, AT, start_s), stop) : stop]
+
+
+@kernel
+def _count_up_to(rows: Rows, column: int, most: float) -> int:
+    low, high = 0, len(rows)
+    while low < high:
+        middle = (low + high) >> 1
+        if rows[middle, column] > most:
+            high = middle
+        else:
+            low = middle + 1
+    return low
 
 
 class Stage(Protocol):

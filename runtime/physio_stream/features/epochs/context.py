@@ -46,31 +46,44 @@ def over_spans(
     Returns:
         [row, mean or SD, span, column], with NaN where a span has no values.
     """
-    found = np.full((len(rows), 2, len(spans), len(columns)), np.nan, np.float32)
+    found = np.empty((len(rows), 2, len(spans), len(columns)), np.float32)
     sums = np.empty((3, _COUNT), np.int64)
     for span in range(len(spans)):
         low = high = 0
-        for index, row in enumerate(rows):
+        for index in range(len(rows)):
+            row = rows[index]
             first = min(max(row + spans[span, 0], 0), len(table))
             stop = max(min(row + spans[span, 1] + 1, len(table)), first)
             if first >= high:
-                sums[:] = earlier
-                if row + spans[span, 0] >= 0:
-                    sums[:] = 0
+                _start_sums(sums, earlier, row + spans[span, 0] < 0)
                 low = high = first
             add_rows(table[high:stop], 1, sums)
             add_rows(table[low:first], -1, sums)
             low, high = first, stop
-            for place, column in enumerate(columns):
-                if column >= _COUNT:
-                    epochs = earlier_rows + row if column == _COUNT else len(table) - 1 - row
-                    found[index, :, span, place] = epochs * EPOCH_S / 3600
-                elif sums[0, column]:
-                    mean = sums[1, column] / sums[0, column]
-                    variance = max(sums[2, column] / sums[0, column] - mean * mean, 0.0)
-                    found[index, 0, span, place] = mean / STEPS_PER_UNIT
-                    found[index, 1, span, place] = math.sqrt(variance) / STEPS_PER_UNIT
+            for place in range(len(columns)):
+                if columns[place] < _COUNT:
+                    mean, deviation = _mean_and_deviation(sums, columns[place])
+                else:
+                    epochs = earlier_rows + row if columns[place] == _COUNT else len(table) - 1 - row
+                    mean = deviation = epochs * EPOCH_S / 3600
+                found[index, 0, span, place], found[index, 1, span, place] = mean, deviation
     return found
+
+
+@kernel
+def _start_sums(sums: Sums, earlier: Sums, takes_earlier: bool) -> None:
+    for power in range(3):
+        for column in range(_COUNT):
+            sums[power, column] = earlier[power, column] if takes_earlier else 0
+
+
+@kernel
+def _mean_and_deviation(sums: Sums, column: int) -> tuple[float, float]:
+    if not sums[0, column]:
+        return math.nan, math.nan
+    mean = sums[1, column] / sums[0, column]
+    variance = max(sums[2, column] / sums[0, column] - mean * mean, 0.0)
+    return mean / STEPS_PER_UNIT, math.sqrt(variance) / STEPS_PER_UNIT
 
 
 @kernel

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from physio_stream.features.statistics import filled, mean_of, range_of, sum_of, variance_of
 from physio_stream.features.epochs.records import SLOTS
 from physio_stream.signals.stage import Floats, kernel
 
@@ -20,10 +21,11 @@ _LENGTH = 7 * SLOTS
 _SINCE_SURGE = _LENGTH  # after the slots, the state holds the epochs since the last surge
 _LEAST_SLOTS = _LENGTH // 3
 _BAND_EDGES = (1, 3, 5, 8, 13, 22)  # in cycles per window
+_BINS = _BAND_EDGES[-1]
 _APNEA_BINS = (3, 10)
 _SURGE = 0.12
 _MOST_SINCE_SURGE = 60.0
-_ANGLES = math.tau * np.outer(np.arange(_LENGTH), np.arange(_BAND_EDGES[-1])) / _LENGTH
+_ANGLES = math.tau * np.outer(np.arange(_LENGTH), np.arange(_BINS)) / _LENGTH
 _TAPER = np.hanning(_LENGTH + 2)[1:-1, None] / _LENGTH
 _COSINES, _SINES = _TAPER * np.cos(_ANGLES), _TAPER * np.sin(_ANGLES)
 
@@ -40,59 +42,74 @@ def log_size(power: float) -> float:
 
 
 @kernel
-def add_slots(state: Floats, log_intervals: Floats) -> None:
-    """Shift an epoch into `state`: its mean log interval in each 5 s slot, or NaN."""
-    for slot in range(_LENGTH):
-        state[slot] = state[slot + SLOTS] if slot < _LENGTH - SLOTS else log_intervals[slot % SLOTS]
+def add_slots(state: Floats, log_intervals: Floats, counts: Floats) -> None:
+    """Shift an epoch into `state`: its sum of `log_intervals` and their `counts` by 5 s slot."""
+    for slot in range(_LENGTH - SLOTS):
+        state[slot] = state[slot + SLOTS]
+    for slot in range(SLOTS):
+        state[_LENGTH - SLOTS + slot] = log_intervals[slot] / counts[slot]
 
 
 @kernel
 def describe(state: Floats, out: Floats) -> None:
     """Write the summaries `NAMES` into `out`, unless too few slots of `state` were measured."""
-    deviations = _interpolated(state)
-    if not len(deviations):
+    scratch = filled(_LENGTH + 2 * _BINS, 0.0)
+    deviations = scratch[:_LENGTH]
+    if _interpolate(state, deviations) < _LEAST_SLOTS:
         return
-    deviations -= deviations.mean()
-    _bands(deviations, out)
-    steps = deviations[1:] - deviations[:-1]
-    out[7], out[8] = _skew(deviations), _skew(steps)
-    out[9] = log_size(np.abs(steps).mean() ** 2) - log_size((steps**2).mean())
-    surged = deviations[-SLOTS:].min() < -_SURGE
+    mean = mean_of(deviations)
+    for slot in range(_LENGTH):
+        deviations[slot] -= mean
+    _bands(deviations, scratch[_LENGTH:-_BINS], scratch[-_BINS:], out)
+    out[7] = _skew(deviations)
+    surged = range_of(deviations[-SLOTS:])[0] < -_SURGE
+    steps, size = deviations[:-1], 0.0
+    for slot in range(len(steps)):
+        steps[slot] = deviations[slot + 1] - deviations[slot]
+        size += abs(steps[slot])
+    size /= len(steps)
+    out[8], out[9] = _skew(steps), log_size(size * size) - log_size(variance_of(steps, 0.0))
     state[_SINCE_SURGE] = 0.0 if surged else min(state[_SINCE_SURGE] + 1, _MOST_SINCE_SURGE)
     out[10] = math.log1p(state[_SINCE_SURGE])
 
 
 @kernel
-def _interpolated(state: Floats) -> Floats:
-    """The slots, with straight lines over those that are missing."""
-    values, last, count = np.empty(_LENGTH), -1, 0
+def _interpolate(state: Floats, values: Floats) -> int:
+    """Write the slots, with straight lines over those that are missing, and count the others."""
+    last, count = -1, 0
     for slot in range(_LENGTH):
         if not math.isnan(state[slot]):
             slope = (state[slot] - state[last]) / (slot - last) if count else 0.0
             for between in range(last + 1, slot + 1):
                 values[between] = state[slot] - slope * (slot - between)
             last, count = slot, count + 1
-    values[last + 1 :] = state[last]
-    return values if count >= _LEAST_SLOTS else values[:0]
+    for slot in range(last + 1, _LENGTH):
+        values[slot] = state[last]
+    return count
 
 
 @kernel
-def _bands(deviations: Floats, out: Floats) -> None:
-    bins = _BAND_EDGES[-1]
-    real, imaginary = np.zeros(bins), np.zeros(bins)
+def _bands(deviations: Floats, real: Floats, imaginary: Floats, out: Floats) -> None:
+    """`real` and `imaginary` hold a zero for each bin, and are scratch."""
     for slot in range(_LENGTH):
-        for index in range(bins):
-            real[index] += deviations[slot] * _COSINES[slot, index]
-            imaginary[index] += deviations[slot] * _SINES[slot, index]
-    # Makes up for the taper and the negative frequencies, so that RESOLUTION keeps its scale.
-    power = 16 * (real**2 + imaginary**2)
-    total = power[1:].sum()
+        deviation = deviations[slot]
+        for index in range(len(real)):
+            real[index] += deviation * _COSINES[slot, index]
+            imaginary[index] += deviation * _SINES[slot, index]
+    power = real
+    for index in range(len(real)):
+        # Makes up for the taper and the negative frequencies, so that RESOLUTION keeps its scale.
+        power[index] = 16 * (real[index] * real[index] + imaginary[index] * imaginary[index])
+    total = sum_of(power[1:])
     out[0] = log_size(total)
     for band in range(len(_BAND_EDGES) - 1):
-        out[1 + band] = log_size(power[_BAND_EDGES[band] : _BAND_EDGES[band + 1]].sum()) - out[0]
-    out[6] = power[_APNEA_BINS[0] : _APNEA_BINS[1]].max() / (total + RESOLUTION**2)
+        out[1 + band] = log_size(sum_of(power[_BAND_EDGES[band] : _BAND_EDGES[band + 1]])) - out[0]
+    out[6] = range_of(power[_APNEA_BINS[0] : _APNEA_BINS[1]])[1] / (total + RESOLUTION**2)
 
 
 @kernel
 def _skew(values: Floats) -> float:
-    return float((values**3).mean() / ((values**2).mean() + RESOLUTION**2) ** 1.5)
+    cubes = 0.0
+    for index in range(len(values)):
+        cubes += values[index] * values[index] * values[index]
+    return float(cubes / len(values) / (variance_of(values, 0.0) + RESOLUTION**2) ** 1.5)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from physio_stream.features.statistics import mean_of
 from physio_stream.features.heart import is_irregular
 from physio_stream.signals import rr_cleaning
 from physio_stream.signals.device_readings import RATE_BPM
@@ -68,14 +69,17 @@ def rates_record(all_rates: Rows, end_s: float) -> EpochRecord:
         from_s = end_s - _EDGE_S - EPOCH_S + slot * SLOT_S
         rates = window_of(all_rates, from_s, from_s + SLOT_S, end_s)
         if len(rates):
-            record[HEADER + slot] = round(60e3 / rates[:, RATE_BPM].mean())
+            record[HEADER + slot] = round(60e3 / mean_of(rates[:, RATE_BPM]))
     return record
 
 
 @kernel
 def moving_s(motion: Rows, end_s: float) -> int:
     """Count the seconds of `motion` with movement, in the epoch that ends at `end_s`."""
-    return int((window_of(motion, end_s - EPOCH_S, end_s, end_s)[:, INTENSITY] > _MOVING_G).sum())
+    seconds, moving = window_of(motion, end_s - EPOCH_S, end_s, end_s), 0
+    for row in range(len(seconds)):
+        moving += seconds[row, INTENSITY] > _MOVING_G
+    return moving
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from physio_stream.features.statistics import filled, sum_of
 from physio_stream.features.epochs import hr_oscillation, records
 from physio_stream.features.epochs.hr_oscillation import RESOLUTION, log_size
 from physio_stream.features.epochs.records import EPOCH_S, HEADER, SLOT_S, SLOTS, EpochRecord
@@ -47,18 +48,23 @@ def summarise(record: EpochRecord, oscillation: Floats, table: SummaryTable, row
 
     `oscillation` is the state from `hr_oscillation.new_state`, which this updates.
     """
-    found = np.full(_COUNT, np.nan)
+    found = filled(_COUNT, np.nan)
     found[COVERAGE] = records.coverage(record)
     found[MOVING], found[IRREGULAR] = record[records.MOVING_S] / EPOCH_S, record[records.IRREGULAR]
-    found[OXIMETRY] = np.count_nonzero(record[records.OXYGEN : HEADER]) / EPOCH_S
+    oximetry_s = 0
+    for second in range(records.OXYGEN, HEADER):
+        oximetry_s += record[second] != 0
+    found[OXIMETRY] = oximetry_s / EPOCH_S
     beats = records.record_beats(record, EPOCH_S)
-    log_intervals = np.log(beats[:, INTERVAL])
-    slots = _slots(record, beats, log_intervals)
-    hr_oscillation.add_slots(oscillation, slots[0] / slots[1])
+    scratch = filled(2 * SLOTS + len(beats), 0.0)
+    sums, counts, log_intervals = scratch[:SLOTS], scratch[SLOTS : 2 * SLOTS], scratch[2 * SLOTS :]
+    _fill_slots(record, beats, log_intervals, sums, counts)
+    hr_oscillation.add_slots(oscillation, sums, counts)
     if found[COVERAGE] >= _LEAST_COVERAGE:
-        _rate(slots, found)
+        _rate(sums, counts, found)
         hr_oscillation.describe(oscillation, found[OSCILLATION:])
-        log_intervals -= found[LEVEL]
+        for beat in range(len(beats)):
+            log_intervals[beat] -= found[LEVEL]
         if not record[records.IRREGULAR] and _variability(beats, log_intervals, found):
             _spectrum(beats, log_intervals, found)
         found[_LEVEL_CHANGE] = log_size((found[LEVEL] - _before(table, row, LEVEL)) ** 2)
@@ -77,32 +83,34 @@ def _before(table: SummaryTable, row: int, column: int) -> float:
 
 
 @kernel
-def _slots(record: EpochRecord, beats: Rows, log_intervals: Floats) -> Floats:
-    """[2, slot]: the sum of log intervals, and their number."""
-    slots = np.zeros((2, SLOTS))
+def _fill_slots(
+    record: EpochRecord, beats: Rows, log_intervals: Floats, sums: Floats, counts: Floats
+) -> None:
+    """Write the normal beats' `log_intervals`, and add them up by slot."""
     if record[records.SOURCE] == records.FROM_RATES:
         for slot in range(SLOTS):
             if record[HEADER + slot]:
-                slots[0, slot], slots[1, slot] = math.log(record[HEADER + slot] / 1e3), 1.0
+                sums[slot], counts[slot] = math.log(record[HEADER + slot] / 1e3), 1.0
     for row in range(len(beats)):
         if beats[row, GRADE] == NORMAL:
             slot = min(int(beats[row, AT] / SLOT_S), SLOTS - 1)
-            slots[0, slot] += log_intervals[row]
-            slots[1, slot] += 1
-    return slots
+            log_intervals[row] = math.log(beats[row, INTERVAL])
+            sums[slot] += log_intervals[row]
+            counts[slot] += 1
 
 
 @kernel
-def _rate(slots: Floats, found: Floats) -> None:
+def _rate(sums: Floats, counts: Floats, found: Floats) -> None:
     """What a watch can tell too: the level, and how it moves from slot to slot."""
-    total = slots[1].sum()
-    level = slots[0].sum() / total
-    middle = (slots[1] * np.arange(SLOTS)).sum() / total
+    total, middle = sum_of(counts), 0.0
+    for slot in range(SLOTS):
+        middle += counts[slot] * slot
+    level, middle = sum_of(sums) / total, middle / total
     power = product = reach = lowest = highest = 0.0
     for slot in range(SLOTS):
-        count = slots[1, slot]
+        count = counts[slot]
         if count > 0:
-            deviation = slots[0, slot] / count - level
+            deviation = sums[slot] / count - level
             power += count * deviation**2
             product += count * deviation * (slot - middle)
             reach += count * (slot - middle) ** 2
@@ -143,7 +151,8 @@ def _variability(beats: Rows, deviations: Floats, found: Floats) -> bool:
 @kernel
 def _spectrum(beats: Rows, deviations: Floats, found: Floats) -> None:
     """A periodogram at the beats' own times. Even breathing, as in deep sleep, makes one peak."""
-    sums = np.zeros(_BINS, np.complex128)
+    scratch = filled(2 * _BINS, 0.0)
+    reals, imaginaries = scratch[:_BINS], scratch[_BINS:]
     weights = 0.0
     for row in range(len(beats)):
         if beats[row, GRADE] != NORMAL:
@@ -151,23 +160,24 @@ def _spectrum(beats: Rows, deviations: Floats, found: Floats) -> None:
         at_s = beats[row, AT]
         weight = math.sin(math.pi * (at_s + 1) / (EPOCH_S + 2))
         angle = math.tau * _BIN_HZ * at_s
-        turn, wave = (
-            complex(math.cos(angle), math.sin(angle)),
-            complex(weight * deviations[row], 0.0),
-        )
+        cosine, sine = math.cos(angle), math.sin(angle)
+        real, imaginary = weight * deviations[row], 0.0
         weights += weight
         for index in range(_BINS):
-            sums[index] += wave
-            wave *= turn
-    power = (sums.real**2 + sums.imag**2) / weights**2
-    breath = power[_BREATH_BINS:]
-    # Slower oscillations leak into the band's low end, so each bin counts by its frequency.
-    tilted = breath * np.arange(_BREATH_BINS, _BINS) + 1e-9
-    peak = int(tilted.argmax())
-    low, high = max(peak - 1, 0), min(peak + 2, len(tilted))
-    near = tilted[low:high].sum()
-    found[SPREAD + 5] = log_size(power[_SLOW_BINS:_BREATH_BINS].sum())
-    found[SPREAD + 6] = log_size(breath.sum())
-    centre = (tilted[low:high] * np.arange(low, high)).sum() / near
-    found[SPREAD + 7] = _BIN_HZ * (_BREATH_BINS + centre)
-    found[SPREAD + 8] = near / tilted.sum()
+            reals[index] += real
+            imaginaries[index] += imaginary
+            real, imaginary = real * cosine - imaginary * sine, real * sine + imaginary * cosine
+    power, tilted, peak = reals, imaginaries, _BREATH_BINS
+    for index in range(_BINS):
+        power[index] = (reals[index] ** 2 + imaginaries[index] ** 2) / weights**2
+        # Slower oscillations leak into the band's low end, so each bin counts by its frequency.
+        tilted[index] = power[index] * index + 1e-9
+        if index > peak and tilted[index] > tilted[peak]:
+            peak = index
+    near = moment = 0.0
+    for index in range(max(peak - 1, _BREATH_BINS), min(peak + 2, _BINS)):
+        near, moment = near + tilted[index], moment + tilted[index] * index
+    found[SPREAD + 5] = log_size(sum_of(power[_SLOW_BINS:_BREATH_BINS]))
+    found[SPREAD + 6] = log_size(sum_of(power[_BREATH_BINS:]))
+    found[SPREAD + 7] = _BIN_HZ * moment / near
+    found[SPREAD + 8] = near / sum_of(tilted[_BREATH_BINS:])

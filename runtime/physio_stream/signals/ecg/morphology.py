@@ -217,7 +217,10 @@ def compare(state: State, candidate: State) -> None:
 @kernel
 def odd_shape(state: State, beat: State) -> float:
     """Return how far `beat` differs from the commonest template, from 0 (not at all) to 1."""
-    slot = state.template_shares.argmax()
+    slot = 0
+    for other in range(TEMPLATES):
+        if state.template_shares[other] > state.template_shares[slot]:
+            slot = other
     if state.template_shares[slot] == 0:
         return 0.0
     match = 0.0

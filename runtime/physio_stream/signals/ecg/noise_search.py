@@ -3,7 +3,7 @@
 from physio_stream.signals.ecg.matched_filter import PROVEN_BEATS, learn_waveform
 from physio_stream.signals.ecg.morphology import count_beat, learn_shape
 from physio_stream.signals.ecg.quality import CLEAR_PROMINENCE, REPORTED_FIT
-from physio_stream.signals.ecg.state import WHITENING_ORDER
+from physio_stream.signals.ecg.state import TEMPLATES, WHITENING_ORDER
 from physio_stream.signals.stage import CLEAR_BEAT, State, kernel
 
 # A search begins when both of these are exceeded, as shares of the usual beat's height.
@@ -34,11 +34,14 @@ def update_search(state: State) -> None:
         silence_s = (state.now - state.last_at) / state.rate_hz
         if silence_s > LONGEST_SILENCE_S or state.doubt_s > LONGEST_DOUBT_S:
             state.template_proofs[:] = 0.0
+    is_proven = False
+    for slot in range(TEMPLATES):
+        is_proven |= state.template_proofs[slot] >= PROVEN_BEATS
     searching = (
         state.noise_height > NOISY_PEAKS * height
         and state.background > NOISY_BACKGROUND * height
         and (state.searching or state.match < NOISY_MATCH)
-        and state.template_proofs.max() >= PROVEN_BEATS
+        and is_proven
     )
     if searching and not state.searching:
         state.scanned, state.fit, state.doubt_s = 0, FIRST_FIT, 0.0
