@@ -41,7 +41,7 @@ def report(title, signal, records):
         lengths_s = sample_s + unit_s * np.nan_to_num(values)
         stuck = Repetition(LIMITS[signal], rate_hz, 1.0).stuck(samples, sample_s, unit_s)
         count, total_s = count + 1, total_s + lengths_s.sum(dtype=float)
-        if len(stuck):
+        if stuck is not None:
             stuck_s[name] = round(float(lengths_s[stuck].sum(dtype=float)))
     print(f"{title}, {signal}: {count} records, {total_s / 3600:.0f} h; seconds stuck: {stuck_s}")
 

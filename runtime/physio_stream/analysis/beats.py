@@ -66,7 +66,7 @@ def is_stuck(track: Track, times_s: Floats) -> NDArray[np.bool_]:
     else:
         stuck = repetition.stuck(samples, tick_s)
         places = ((times_s - track.offset_s) / tick_s).astype(int)
-    return stuck.take(places, mode="clip") if len(stuck) else np.zeros(len(times_s), bool)
+    return np.zeros(len(times_s), bool) if stuck is None else stuck.take(places, mode="clip")
 
 
 def _is_near_clear_run(times_s: Floats, is_clear: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -27,7 +27,6 @@ from physio_stream.models.model import Model, load_models
 
 MAX_WEARERS = 100_000
 WINDOW = "window"  # the kind of the messages that `hand_out_windows` asks for
-_SHORT_FRAME_BYTES = 4096
 _log = logging.getLogger(__name__)
 
 
@@ -118,6 +117,7 @@ class Engine:
             if packet.event is None:
                 wearer.take_samples(packet, arrival_s)
             else:
+                wearer.close_streams()
                 take_event(wearer, packet, arrival_s)
         except Exception as error:
             return self._refuse_packet(error, wearer, arrival_s)
@@ -138,29 +138,32 @@ class Engine:
             For each frame that was fed, why it was refused, or None.
         """
         self.config.is_live = True
-        decode, wearer_of, published = wire.decode_packet, self._wearers.get, self._published
+        decode, wearer_of = wire.decode_packet, self._wearers.get
         refusals: list[PacketError | None] = []
-        count = len(published)
         for frame in frames:
             wearer = None
             try:
                 packet = decode(frame)
-                wearer, data = wearer_of(packet.wearer), packet.values
-                is_taken = (
-                    wearer is not None
-                    and type(data) is bytes
-                    and packet.replay is wearer.profile.is_replay
-                    and packet.event is None
-                    and packet.arrived is None
-                    and wearer.extend(packet, data, arrival_s)
-                )
+                data, stream = packet.values, None
+                if (wearer := wearer_of(packet.wearer)) is not None:
+                    stream = wearer.open_streams.get((packet.device, packet.signal))
+                if (
+                    stream is None
+                    or type(data) is not bytes
+                    or packet.replay is not stream.is_replay
+                    or packet.event is not None
+                    or packet.arrived is not None
+                    or not stream.extend(packet, data, arrival_s)
+                ):
+                    refusals.append(self.feed(packet, arrival_s))
+                elif stream.passed_s <= stream.report_at_s or wearer is None:
+                    refusals.append(None)
+                    continue
+                else:
+                    wearer.advance(stream)
+                    refusals.append(None)
             except Exception as error:
                 refusals.append(self._refuse_packet(error, wearer, arrival_s))
-            else:
-                refusals.append(None if is_taken else self.feed(packet, arrival_s))
-                if len(published) == count and is_taken and len(frame) < _SHORT_FRAME_BYTES:
-                    continue
-            count = len(published)
             if not goes_on():
                 break
         return refusals
@@ -332,6 +335,7 @@ class Engine:
             now_s: The present Unix time, after the step.
         """
         for wearer in self._wearers.values():
+            wearer.close_streams()
             if wearer.clock_shift_s:
                 wearer.clock_shift_s -= step_s
             else:
@@ -382,6 +386,8 @@ class Engine:
             return _restart_wearer(wearer, arrival_s)
         if wearer is None and error.wearer and len(self._wearers) < MAX_WEARERS:
             wearer = self._wearers.get(error.wearer) or self._admit(error.wearer)
+        if wearer is not None:
+            wearer.close_streams()  # the notice is dated by their clock
         (wearer.publisher if wearer else self._nobody).refuse(error.code, str(error), arrival_s)
         # A copy: the traceback would tie the caller's frame, and all it holds, into a cycle.
         return PacketError(error.code, str(error), error.wearer)

@@ -59,6 +59,7 @@ class Run:
         new_outputs = stream.buffers.keys() - self.stream_set.by_output.keys()
         self._start_estimators(new_outputs, max(first_s, self._tick_s - TICK_S))
         self.stream_set.add(stream)
+        stream.origin_s = self._clock.origin_s
         # The signal that arrived first need not be the one that began first.
         if self._first_s - SKEW_S <= first_s < self._first_s:
             self._first_s = first_s
@@ -74,10 +75,24 @@ class Run:
     def advance(self) -> None:
         """Close the windows that every active signal has passed, or that one is far beyond."""
         latest_s = self._clock.latest_s
-        while latest_s > self.due_s and (latest_s > self.overdue_s or not self._is_waiting()):
+        while latest_s > self.due_s and (latest_s > self.overdue_s or not self.is_waiting()):
             self._tick()
         for estimator in self.requested:
             estimator.on_samples()
+
+    def is_waiting(self) -> bool:
+        """Whether an active signal has yet to pass `due_s`."""
+        due_s = self.due_s
+        for stream in self.stream_set.streams.values():
+            if stream.passed_s <= due_s < stream.passed_s + SKEW_S:
+                return True
+        return False
+
+    def report_at_s(self, stream: Stream) -> float:
+        """How far `stream` may come before `advance` can have anything to do."""
+        if self.requested:
+            return -math.inf
+        return self.overdue_s if stream.passed_s > self.due_s else self.due_s
 
     def write_complete(self) -> None:
         """Log the epoch that has ended, without waiting for what would follow it."""
@@ -105,13 +120,6 @@ class Run:
         for estimator in self._estimators:
             if estimator.is_on(estimator.next_end_s):
                 estimator.publish_absent(estimator.next_end_s, "no_signal")
-
-    def _is_waiting(self) -> bool:
-        due_s = self.due_s
-        for stream in self.stream_set.streams.values():
-            if stream.passed_s <= due_s < stream.passed_s + SKEW_S:
-                return True
-        return False
 
     def _new_estimator(self, active: ActiveKind) -> Estimator:
         return active.estimator(active.kind, active.needs.plans, self.stream_set, self._wearer)
@@ -147,7 +155,8 @@ class Run:
             quiet = quiet and not stream.present_s(tick_s - _QUIET_S, tick_s)
             if stream.signal == "ppg" and tick_s % 60 == 10:
                 self._check_pulse(stream, tick_s)
-        self.stream_set.contact.judge_if_due(tick_s)
+        if self.stream_set.contact.bands:
+            self.stream_set.contact.judge_if_due(tick_s)
         for estimator in self.requested:
             estimator.on_samples(tick_s)
         if tick_s % EPOCH_S == 0:

@@ -43,12 +43,14 @@ class Wearer:
 
     Attributes:
         clock_shift_s: From the hub's clock to that of a recording that is being replayed.
+        open_streams: By device and signal, those that a packet may simply extend. The wearer's
+            clocks then lag by up to a tick, until `advance` or `close_streams`.
     """
 
     __slots__ = (
         *("_config", "_devices", "_has_ended", "_jumps", "_requested", "_run", "_saver"),
-        *("_steps", "_streams", "clock", "clock_shift_s", "context", "history", "profile"),
-        *("publisher", "silence"),
+        *("_steps", "_streams", "clock", "clock_shift_s", "context", "history"),
+        *("open_streams", "profile", "publisher", "silence"),
     )
 
     def __init__(
@@ -65,6 +67,7 @@ class Wearer:
         self.publisher = publisher = Publisher(name, published, self.clock)
         self.clock_shift_s = 0.0
         self._config, self._streams = config, _NO_STREAMS
+        self.open_streams: dict[tuple[str, str | None], Stream] = {}
         self._run: Run | None = None
         self._devices, self._jumps = Devices(publisher), ClockJumpFilter(self.clock, publisher)
         self._steps = ClockSteps(self.clock, publisher)
@@ -99,8 +102,12 @@ class Wearer:
         if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
-        if self.extend(packet, data, arrival_s):
+        stream = self.open_streams.get((packet.device, packet.signal))
+        if stream is not None and stream.extend(packet, data, arrival_s):
+            if stream.passed_s > stream.report_at_s:
+                self.advance(stream)
             return
+        self.close_streams()
         if arrival_s is not None:
             corrected = self._steps.corrected(packet, data, arrival_s)
             if stream := self._streams.get((packet.device, packet.signal)):
@@ -111,35 +118,27 @@ class Wearer:
         if self._jumps.short_jump is not None:
             self.settle_jump(packet)
         self._take_released(self._place(HeldPacket(packet, data, arrival_s)))
+        self._open_streams()
 
-    def extend(self, packet: wire.Packet, data: bytes, arrival_s: float | None) -> bool:
-        """Take a `packet` with the samples `data` if it simply continues its stream, as most do.
+    def advance(self, stream: Stream) -> None:
+        """Close the windows that are due, now that `stream` has passed its `report_at_s`."""
+        if (run := self._run) is None:
+            return
+        if stream.passed_s <= run.overdue_s and not run.requested and run.is_waiting():
+            stream.report_at_s = run.overdue_s
+            return
+        self._note_extensions()
+        run.advance()
+        for each in self._streams.values():
+            each.report_at_s = run.report_at_s(each)
+            if each.passed_s < run.late_s:
+                self.open_streams.pop((each.device, each.signal), None)
 
-        Return whether it did. Any other needs `take_samples`.
-        """
-        run, stream = self._run, self._streams.get((packet.device, packet.signal))
-        stamp_s, clock, jumps = packet.t, self.clock, self._jumps
-        if (
-            run is None
-            or stream is None
-            or stamp_s is None
-            or ((sender_clock := stream.sender_clock) is None and arrival_s is not None)
-            or jumps.short_jump is not None
-            or jumps.long_jump
-            or packet.rate != stream.rate_hz
-            or packet.unit != stream.unit
-            or stream.passed_s < run.late_s
-            or not stream.extend(stamp_s - clock.origin_s, data)
-        ):
-            return False
-        if sender_clock is not None and arrival_s is not None:
-            sender_clock.note(stamp_s, arrival_s)
-        self.silence.arrived_s = arrival_s
-        if stream.passed_s > clock.latest_s:
-            clock.latest_s = stream.passed_s
-        if stream.passed_s > run.due_s or clock.latest_s > run.overdue_s or run.requested:
-            run.advance()
-        return True
+    def close_streams(self) -> None:
+        """Bring the clocks up to date, and let the next packet be placed with every check."""
+        if self.open_streams:
+            self._note_extensions()
+            self.open_streams.clear()
 
     def settle_jump(self, following: wire.Packet | None = None) -> None:
         """Take a packet that is held for jumping ahead, unless `following` speaks against it."""
@@ -147,6 +146,7 @@ class Wearer:
 
     def request(self, kinds: Container[str]) -> None:
         """Of the kinds that run only on request, run `kinds` and no others."""
+        self.close_streams()
         self._requested = kinds
         if self._run is not None:
             self._run.request(kinds)
@@ -159,8 +159,10 @@ class Wearer:
     def pass_time(self, now_s: float) -> bool:
         """Act on any silence up to `now_s`, and return whether the wearer may be evicted."""
         silence, tracker = self.silence, self.context.tracker
+        self._note_extensions()
         if silence.is_receiving(now_s):
             return False
+        self.close_streams()
         if silence.arrived_s is not None:
             self.settle_jump()
             if self._run is not None:
@@ -221,6 +223,7 @@ class Wearer:
         """What is known of each device at `now_s`, or None if the wearer's last word was `end`."""
         if self._has_ended:
             return None
+        self._note_extensions()
         silence = self.silence
         arrived_s = silence.silent_since_s if silence.arrived_s is None else silence.arrived_s
         quiet_s = 0.0 if arrived_s is None else max(now_s + self.clock_shift_s - arrived_s, 0.0)
@@ -249,6 +252,7 @@ class Wearer:
 
     def abandon_run(self) -> None:
         """Drop the run as it is. The next samples start a new one."""
+        self.close_streams()
         self.end_episode()
         self.profile.settle(self.clock.latest_unix_s)
         self._run, self._streams = None, _NO_STREAMS
@@ -257,6 +261,28 @@ class Wearer:
         self.silence.reset()
         self.clock.reset()
         self.publisher.renew()
+
+    def _open_streams(self) -> None:
+        run, is_live = self._run, self._config.is_live
+        if run is not None and self._jumps.short_jump is None and not self._jumps.long_jump:
+            for key, stream in self._streams.items():
+                if stream.passed_s >= run.late_s and (stream.sender_clock or not is_live):
+                    self.open_streams[key] = stream
+                    stream.report_at_s = run.report_at_s(stream)
+
+    def _note_extensions(self) -> None:
+        clock, silence = self.clock, self.silence
+        for stream in self._streams.values():
+            if (stamp_s := stream.unreported_stamp_s) is None:
+                continue
+            stream.unreported_stamp_s, arrived_s = None, stream.arrived_s
+            if stream.passed_s > clock.latest_s:
+                clock.latest_s = stream.passed_s
+            if arrived_s is not None:
+                if silence.arrived_s is None or arrived_s > silence.arrived_s:
+                    silence.arrived_s = arrived_s
+                if stream.sender_clock is not None:
+                    stream.sender_clock.note(stamp_s, arrived_s)
 
     def _take_released(self, released: list[HeldPacket]) -> None:
         queue = deque(released)
@@ -303,8 +329,9 @@ class Wearer:
         if self._streams.get((stream.device, stream.signal)) is not stream:
             run.add(stream, start_s + lead_s - clock.origin_s)
         passed_s = stream.passed_s
-        may_continue = packet.t is not None and passed_s >= run.late_s
-        if not (may_continue and stream.extend((packet.t or 0.0) - clock.origin_s, data)):
+        if passed_s >= run.late_s and stream.extend(packet, data, arrival_s):
+            stream.unreported_stamp_s = None
+        else:
             stream.accept(start_s - clock.origin_s, data, packet.t is None, run.late_s)
         # Packets that are all dropped must not pass for a signal, or nothing would be said.
         if stream.passed_s > passed_s:

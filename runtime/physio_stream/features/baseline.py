@@ -8,7 +8,6 @@ of day. After a break those minutes are made up from the last days, or from thei
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,20 +34,18 @@ _SEED_WINDOWS = 30.0
 _SEED_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-class Occasion(NamedTuple):
-    """When a window ends, in Unix time, and whether that is soon after waking."""
-
-    unix_s: float
-    is_morning: bool
-
-
 class Baseline:
     """One wearer's distribution of each feature in `group`, over about the last three days.
 
     Attributes:
         morning: The distribution soon after waking, or None until there has been a morning.
-        recent_centres: That of the last minutes. It is `centres` until `follow` is called.
+        recent_centres: That of the last minutes. It is `centres` until a window joins them.
     """
+
+    __slots__ = (
+        *("_followed_s", "_usual", "centres", "morning", "morning_windows", "recent_centres"),
+        "windows",
+    )
 
     def __init__(self, group: FeatureGroup) -> None:
         self.centres = self.recent_centres = np.zeros((len(group.names), 2, _CENTRES + 1))
@@ -56,11 +53,6 @@ class Baseline:
         self.windows = self.morning_windows = 0
         self._followed_s = -math.inf
         self._usual = (*group.usual,)  # numba takes a plain tuple far faster than a named one
-
-    @property
-    def is_ready(self) -> bool:
-        """Whether enough windows have been added for the quantiles to be used."""
-        return self.windows >= _LEAST_WINDOWS
 
     def packed(self, morning: bool = False) -> list[bytes]:
         """Return each feature's centres, as pairs of value and weight in little-endian float64."""
@@ -82,25 +74,28 @@ class Baseline:
         else:
             self.windows = max(self.windows, windows)
 
-    def learn(self, values: Floats, is_morning: bool = False) -> None:
-        """Add one window's features; NaN is passed over."""
-        _learn(self.centres, values, self._usual)
+    def learn(self, values: Floats, is_morning: bool = False, unix_s: float | None = None) -> None:
+        """Add one window's features; NaN is passed over.
+
+        `is_morning` says that it is soon after waking. With the `unix_s` at which it ends, it also
+        joins the last minutes.
+        """
+        raised_weight = 0.0
+        if unix_s is not None:
+            paused_s, self._followed_s = abs(unix_s - self._followed_s), unix_s
+            if self.recent_centres is self.centres:
+                self.recent_centres = self._new_centres()
+            if paused_s > _BREAK_S:
+                earlier = self._morning() if is_morning else self.centres
+                _resume(self.recent_centres, earlier, math.exp(-paused_s / _FADE_S))
+            # Until one morning is known, a rise in it is taken for getting up.
+            expects_rise = is_morning and self.morning_windows < _MORNING_WINDOWS
+            raised_weight = 1.0 if expects_rise else _RAISED_WEIGHT
+        _learn(self.centres, self.recent_centres, values, self._usual, raised_weight)
         self.windows += 1
         if is_morning:
             _add(self._morning(), values, 1.0, 1 - 1 / (3 * _MORNING_WINDOWS))
             self.morning_windows += 1
-
-    def follow(self, values: Floats, occasion: Occasion) -> None:
-        """Add one window's features to the recent ones. Call it before `learn`."""
-        paused_s, self._followed_s = abs(occasion.unix_s - self._followed_s), occasion.unix_s
-        if self.recent_centres is self.centres:
-            self.recent_centres = self._new_centres()
-        if paused_s > _BREAK_S:
-            earlier = self._morning() if occasion.is_morning else self.centres
-            _resume(self.recent_centres, earlier, math.exp(-paused_s / _FADE_S))
-        # Until one morning is known, a rise in it is taken for getting up.
-        expects_rise = occasion.is_morning and self.morning_windows < _MORNING_WINDOWS
-        _follow(self.recent_centres, values, self._usual, 1.0 if expects_rise else _RAISED_WEIGHT)
 
     def forget_recent(self) -> None:
         """Let the whole baseline stand in for the last minutes."""
@@ -115,8 +110,22 @@ class Baseline:
         return np.zeros((len(self.centres), 2, _FEW_CENTRES + 1))
 
 
+def are_ready(baselines: list[Baseline]) -> bool:
+    """Whether each of `baselines` has seen enough windows for its quantiles to be used."""
+    return all(each.windows >= _LEAST_WINDOWS for each in baselines)
+
+
 @kernel
-def _learn(centres: Floats, values: Floats, usual: tuple[int, float, float, float]) -> None:
+def _learn(
+    centres: Floats,
+    recent: Floats,
+    values: Floats,
+    usual: tuple[int, float, float, float],
+    raised_weight: float,
+) -> None:
+    """`raised_weight` is that of a raised window among the `recent`, or 0 to leave them alone."""
+    if raised_weight:
+        _follow(recent, values, usual, raised_weight)
     _add(centres, values, _weight(centres, values, usual), 1 - 1 / _MEMORY_WINDOWS)
 
 

@@ -5,6 +5,7 @@ they stand or sit. A logistic regression weighs those signs against seated stres
 """
 
 import math
+from operator import mul
 
 import numpy as np
 
@@ -49,8 +50,9 @@ class RateCourse:
 
     def looks_active(self) -> bool:
         """Whether a raised heart rate with these `signs` cannot be told from moving about."""
-        has_fallen = self.signs[_FALL] > math.log(_LEAST_FALL + _FLOOR)
-        return bool(has_fallen and self.signs.dot(WEIGHTS) + BIAS > 0)
+        signs = self.signs.tolist()
+        has_fallen = signs[_FALL] > math.log(_LEAST_FALL + _FLOOR)
+        return bool(has_fallen and sum(map(mul, signs, WEIGHTS)) + BIAS > 0)
 
 
 @kernel

@@ -88,35 +88,8 @@ def second_rows(values: Floats, start_s: float) -> Rows:
 
 
 @kernel
-def condensed(earlier: Floats, beats: Rows, from_s: float, to_s: float) -> Floats:
-    """Return [beat, 2]: the time and interval of each normal beat from `from_s` to `to_s`.
-
-    That is all that `series` reads of them. They come from `earlier`, an earlier result of this
-    function, and then from the graded `beats`.
-    """
-    first, count = len(earlier), 0
-    while first and earlier[first - 1, 0] >= from_s:
-        first -= 1
-    for row in range(len(beats)):
-        count += _is_normal_within(beats, row, from_s, to_s)
-    found, count = np.empty((len(earlier) - first + count, 2)), len(earlier) - first
-    for row in range(count):
-        found[row, 0], found[row, 1] = earlier[first + row, 0], earlier[first + row, 1]
-    for row in range(len(beats)):
-        if _is_normal_within(beats, row, from_s, to_s):
-            found[count, 0], found[count, 1] = beats[row, AT], beats[row, INTERVAL]
-            count += 1
-    return found
-
-
-@kernel
-def _is_normal_within(beats: Rows, row: int, from_s: float, to_s: float) -> bool:
-    return bool(from_s <= beats[row, AT] < to_s and beats[row, GRADE] == NORMAL)
-
-
-@kernel
 def expanded(earlier: Floats, beats: Rows) -> Rows:
-    """Return the beats that were `condensed` into `earlier`, and then `beats`, as graded beats."""
+    """Return graded beats: the normal ones whose time and interval are `earlier`, then `beats`."""
     found = np.zeros((len(earlier) + len(beats), COLUMNS))
     for row in range(len(earlier)):
         found[row, AT] = found[row, KNOWN] = earlier[row, 0]

@@ -49,7 +49,7 @@ class Output(ServerSocket):
     def publish(self, estimates: list[wire.Estimate], messages: list[bytes]) -> None:
         """Send each of the JSON `messages` under the topic of its estimate."""
         self.cut_revoked()
-        send = self.socket.send
+        send = super(zmq.Socket, self.socket).send  # the compiled one, at a third of the cost
         for estimate, message in zip(estimates, messages, strict=True):
             topic = wire.topic(estimate.wearer, estimate.kind)
             try:

@@ -34,7 +34,7 @@ def first_stuck_s(signal, samples, rate_hz=1.0):
     samples = np.frombuffer(np.float32(samples).tobytes(), np.float32)
     timing = (0.0, 1e-3) if signal == "rr" else (1 / rate_hz, 0.0)
     stuck = Repetition(LIMITS[signal], rate_hz, 1.0).stuck(samples, *timing)
-    if not len(stuck):
+    if stuck is None:
         return None
     first = stuck.argmax()
     assert stuck[first:].all()

@@ -4,7 +4,7 @@ import pytest
 
 from physio_stream.engine.state.profile import Profile, SavedProfile
 from physio_stream.errors import PhysioError
-from physio_stream.features.baseline import Baseline, quantile
+from physio_stream.features.baseline import Baseline, are_ready, quantile
 from physio_stream.features.catalog import FEATURES
 
 HEART, RATE = FEATURES["hr_mean_bpm"]
@@ -53,7 +53,7 @@ def test_a_snapshot_restores_baselines_mode_and_orders():
     profile.command_baseline("freeze", 5.0)
     restored = saved_again(profile)
     assert restored.snapshot(0) == profile.snapshot(0)
-    assert restored.baselines[key].is_ready and restored.mode_at(0) == "night"
+    assert are_ready([restored.baselines[key]]) and restored.mode_at(0) == "night"
     assert not restored.baseline_follows(100.0, 160.0)
     assert not saved_again(restored).baseline_follows(200.0, 260.0)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from physio_stream.engine.estimators.model import ModelEstimator
 from physio_stream.engine.inference.batches import ValuesOf, exclusive_values
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.engine.night.epoch_log import LONGEST_NIGHT
 from physio_stream.models.model import Model
 

@@ -1,7 +1,7 @@
 """The `heart` kind: heart rate, its variability and the breathing rate."""
 
 import math
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, TypeAlias
 
 from physio_stream.engine.clock import LOOKAHEAD_S
 from physio_stream.engine.estimators.base import Estimator, as_quality
@@ -15,10 +15,7 @@ from physio_stream.features.respiration import breathing_rate
 from physio_stream.signals.device_readings import RATE_BPM
 from physio_stream.signals.stage import window_of
 
-
-class _Reading(NamedTuple):
-    values: dict[str, float]
-    quality: float
+_Reading: TypeAlias = tuple[dict[str, float], float]  # the values and their quality
 
 
 class HeartEstimator(Estimator):
@@ -40,10 +37,11 @@ class HeartEstimator(Estimator):
                 if reason in (None, "gap"):
                     reason = reading
                 continue
+            values, quality = reading
             if "breaths" in self.stream_set.by_output:
-                self._add_breathing(reading.values, end_s)
-            estimate = self.publish(end_s - self.window_s, end_s, reading.values)
-            estimate.quality, estimate.source = reading.quality, stream.signal
+                self._add_breathing(values, end_s)
+            estimate = self.publish(end_s - self.window_s, end_s, values)
+            estimate.quality, estimate.source = quality, stream.signal
             return
         if not self.report_absence(streams, end_s):
             self.publish_unavailable(end_s, reason or "gap")
@@ -69,8 +67,8 @@ def read_heart(stream: Stream, stream_set: StreamSet, end_s: float) -> _Reading 
         return "warming_up" if age_s > 0 else "gap"
     start_s, known_s = end_s - RATE_WINDOW_S, end_s + LOOKAHEAD_S
     present_s = stream.present_s(start_s, end_s)
-    is_off = stream_set.contact.was_off(stream, start_s)
     if stream.signal == "hr":
+        is_off = stream_set.contact.was_off(stream, start_s)
         return "no_contact" if is_off else _read_rates(stream, start_s, end_s, present_s)
 
     from_pulse = stream.signal == "ppg"
@@ -88,7 +86,7 @@ def read_heart(stream: Stream, stream_set: StreamSet, end_s: float) -> _Reading 
         if heart.is_racing(beats, end_s - VARIABILITY_WINDOW_S, end_s, known_s):
             return "poor_signal"
     if math.isnan(rate_bpm):
-        if is_off:
+        if stream_set.contact.was_off(stream, start_s):
             return "no_contact"
         if present_s < 0.9 * RATE_WINDOW_S:
             return "gap"
@@ -101,7 +99,7 @@ def read_heart(stream: Stream, stream_set: StreamSet, end_s: float) -> _Reading 
         values["rmssd_ms"], values["sdnn_ms"] = rmssd_ms, sdnn_ms
     if not math.isnan(rejected_share):
         values["rejected_share"] = rejected_share
-    return _Reading(values, as_quality(quality))
+    return values, as_quality(quality)
 
 
 def _read_pulse(stream: Stream, stream_set: StreamSet, end_s: float) -> tuple[float, float]:
@@ -118,4 +116,4 @@ def _read_rates(stream: Stream, start_s: float, end_s: float, present_s: float) 
     if not rates_bpm:
         return "poor_signal" if stream.rate_hz and present_s * stream.rate_hz >= 1 else "gap"
     quality = len(rates_bpm) / max(RATE_WINDOW_S * (stream.rate_hz or 0), 1)
-    return _Reading({"hr_bpm": round(sum(rates_bpm) / len(rates_bpm), 2)}, as_quality(quality))
+    return {"hr_bpm": round(sum(rates_bpm) / len(rates_bpm), 2)}, as_quality(quality)

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from physio_stream.engine.estimators.base import Estimator, Needs, as_quality
 from physio_stream.engine.inference.batches import ValuesOf
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.engine.state.profile import BaselineKey
 from physio_stream.engine.streams.stages import StageOutput
+from physio_stream.features.baseline import are_ready
 from physio_stream.kinds import Kind
 from physio_stream.models.model import Model
 from physio_stream.signals.stage import Floats
@@ -25,6 +27,7 @@ class ModelEstimator(Estimator):
         self.window_s = self.plans[0].spec.window_s
         self.delay_s = max(plan.spec.lookahead_s for plan in self.plans)
         self._has_answered = False
+        self._choose_plans()
 
     @classmethod
     def needs(cls, kind: Kind, models: Sequence[Model]) -> Needs:
@@ -49,20 +52,24 @@ class ModelEstimator(Estimator):
 
     def estimate(self, end_s: float) -> None:
         """Queue the window that ends at `end_s` for its model, or publish why there is none."""
-        by_output = self.stream_set.by_output
-        plans = [plan for plan in self.plans if plan.needs <= by_output.keys()]
-        if not plans:
+        if self.stream_set.by_output is not self._by_output:
+            self._choose_plans()
+        if not self._possible:
             self.publish_absent(end_s, "no_signal")
-            return
-        self.window_s = plans[0].spec.window_s
-        streams = [stream for plan in plans for need in plan.needs for stream in by_output[need]]
-        if self.report_absence(streams, end_s):
-            return
-        window = self._window(end_s, self.window_s)
-        if reason := self._excluded(plans[0], window, end_s):
-            self.publish_unavailable(end_s, reason)
-        else:
-            self._predict(plans, {self.window_s: window}, end_s)
+        elif not self.report_absence(self._streams, end_s):
+            window = self._window(end_s, self.window_s)
+            if reason := self._excluded(self._possible[0], window, end_s):
+                self.publish_unavailable(end_s, reason)
+            else:
+                self._predict(self._possible, {self.window_s: window}, end_s)
+
+    def _choose_plans(self) -> None:
+        """Find the plans that the wearer has the streams for, and those streams."""
+        self._by_output = by_output = self.stream_set.by_output
+        self._possible = plans = [plan for plan in self.plans if plan.needs <= by_output.keys()]
+        needs = dict.fromkeys(need for plan in plans for need in plan.needs)
+        self._streams = [stream for need in needs for stream in by_output[need]]
+        self.window_s = plans[0].spec.window_s if plans else self.window_s
 
     def _predict(self, plans: list[InputPlan], windows: dict[int, Window], end_s: float) -> None:
         unix_s = self.wearer.clock.origin_s + end_s
@@ -74,9 +81,8 @@ class ModelEstimator(Estimator):
                 windows[window_s] = self._window(end_s, window_s)
             window = windows[window_s]
             # Models that are not chosen update their baselines too, to be ready if a signal fails.
-            if follows:
-                for key, values in window.baseline_updates(plan):
-                    self._learn(key, values, unix_s)
+            if follows and (updates := window.baseline_updates(plan)):
+                self._learn(updates, unix_s)
             # A run waits for its best model, so that it does not begin with a lesser one.
             if chosen is None and (self._has_answered or reason != "warming_up"):
                 unusable = window.unusable_reason(plan.spec)
@@ -92,10 +98,12 @@ class ModelEstimator(Estimator):
 
     def _submit(self, plan: InputPlan, window: Window, end_s: float) -> None:
         self._has_answered = True
-        sources = [source for signal in plan.spec.signals if (source := window.source(signal))]
-        estimate = self.publish(end_s - plan.spec.window_s, end_s, {})
-        estimate.quality = as_quality(min(source.coverage for source in sources))
-        estimate.source = sources[0].stream.signal
+        estimate, coverage = self.publish(end_s - plan.spec.window_s, end_s, {}), 1.0
+        for signal in plan.spec.signals:
+            if source := window.source(signal):
+                estimate.source = estimate.source or source.stream.signal
+                coverage = min(coverage, source.coverage)
+        estimate.quality = as_quality(coverage)
         night = self.wearer.profile.night_before(estimate.end) if plan.night_measures else {}
         inputs = window.inputs(plan, night)
         if plan.model is None:
@@ -110,15 +118,15 @@ class ModelEstimator(Estimator):
     def _may_learn(self, unix_s: float) -> bool:
         return self.wearer.profile.baseline_follows(unix_s - self.window_s, unix_s)
 
-    def _learn(self, key: BaselineKey, values: Floats, unix_s: float) -> None:
-        self.wearer.profile.learn(key, values, self.kind.period_s)
+    def _learn(self, updates: list[tuple[BaselineKey, Floats]], unix_s: float) -> None:
+        self.wearer.profile.learn(updates, self.kind.period_s)
 
     def _excluded(self, plan: InputPlan, window: Window, end_s: float) -> str | None:
         """The reason why the kind does not apply to this window, however good its signals."""
         return None
 
     def _is_warm(self, window: Window, plan: InputPlan) -> bool:
-        return window.has_run_long_enough(plan) and window.has_baselines(plan)
+        return window.has_run_long_enough(plan) and are_ready(window.baselines(plan))
 
     def _values_of(
         self, model: Model, plan: InputPlan, window: Window, unix_s: float

@@ -11,7 +11,8 @@ import numpy as np
 from physio_stream.engine.estimators.base import Needs
 from physio_stream.engine.estimators.resting import RestingEstimator
 from physio_stream.engine.inference.batches import ValuesOf
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.engine.state.profile import Profile
 from physio_stream.kinds import Kind
 from physio_stream.models.model import Model

@@ -5,7 +5,8 @@ from typing import Any
 
 from physio_stream.engine.estimators.resting import RestingEstimator
 from physio_stream.engine.inference.batches import ValuesOf, exclusive_values
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.engine.state.profile import BaselineKey, Baselines
 from physio_stream.features.baseline import Baseline
 from physio_stream.models.card import Card
@@ -26,10 +27,11 @@ class OwnEstimator(RestingEstimator):
     def _may_learn(self, unix_s: float) -> bool:
         return True
 
-    def _learn(self, key: BaselineKey, values: Floats, unix_s: float) -> None:
-        if key not in self._baselines:
-            self._baselines[key] = Baseline(key[0])
-        self._baselines[key].learn(values)
+    def _learn(self, updates: list[tuple[BaselineKey, Floats]], unix_s: float) -> None:
+        for key, values in updates:
+            if key not in self._baselines:
+                self._baselines[key] = Baseline(key[0])
+            self._baselines[key].learn(values)
 
     def _values_of(self, model: Model, plan: InputPlan, window: Window, unix_s: float) -> ValuesOf:
         return partial(_values, model.card)

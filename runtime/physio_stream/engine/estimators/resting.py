@@ -7,7 +7,8 @@ from typing import ClassVar
 from physio_stream.engine.clock import LOOKAHEAD_S
 from physio_stream.engine.estimators.base import Needs
 from physio_stream.engine.estimators.model import ModelEstimator
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.features.catalog import RATE
 from physio_stream.features.exertion import is_exercising, is_exerted, recovered_s
 from physio_stream.kinds import Kind
@@ -36,7 +37,9 @@ class RestingEstimator(ModelEstimator):
             reason = "moving" if is_exercising(motion, *span) else None
         elif (beats := window.source("beats")) and beats.coverage and not beats.irregular:
             rows = beats.stream.buffers["beats"].rows
-            reason = "exertion" if is_exerted(rows, *span, window.usual(RATE)) else None
+            # Few windows are fast enough for the wearer's usual rate to be worth looking up.
+            if is_exerted(rows, *span, math.nan) and is_exerted(rows, *span, window.usual(RATE)):
+                reason = "exertion"
         if reason:
             self._recovered_s = recovered_s(self._recovered_s, end_s, self.kind.period_s)
             return reason

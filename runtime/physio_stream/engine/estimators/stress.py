@@ -9,10 +9,11 @@ from physio_stream.engine.clock import LOOKAHEAD_S
 from physio_stream.engine.estimators.base import Needs
 from physio_stream.engine.estimators.resting import RestingEstimator
 from physio_stream.engine.inference.batches import ValuesOf, exclusive_values
-from physio_stream.engine.inference.inputs import InputPlan, Window
+from physio_stream.engine.inference.inputs import InputPlan
+from physio_stream.engine.inference.window import Window
 from physio_stream.engine.state.profile import BaselineKey
 from physio_stream.features import activity
-from physio_stream.features.baseline import Occasion
+from physio_stream.features.baseline import are_ready
 from physio_stream.features.catalog import RATE
 from physio_stream.features.moving_about import RateCourse
 from physio_stream.kinds import LIKELY
@@ -21,6 +22,7 @@ from physio_stream.models.model import Model
 from physio_stream.signals.stage import Floats
 
 _PEDOMETER_S = 150  # one that counts by the minute is still there after this long
+_BEATS_ALONE = {"beats"}
 _MORNING_S = 3600.0
 _CALIBRATION_WINDOWS, _FIRST_MORNING_WINDOWS = 60, 240
 _FASTEST_REST_BPM = 100.0  # for an adult; a child's rest has to last before it is believed
@@ -34,7 +36,7 @@ class StressEstimator(RestingEstimator):
         self._handover = Handover()
         self._moved_s = -math.inf
         self._load_per_min, self._senses_motion = 0.0, False
-        self._course = RateCourse()
+        self._course, self._is_morning = RateCourse(), False
 
     @classmethod
     def needs_of(cls, plans: Iterable[InputPlan]) -> Needs:
@@ -58,14 +60,15 @@ class StressEstimator(RestingEstimator):
                 counted = activity.steps_counted(stream.buffers["steps"].rows, *span)
                 steps, self._senses_motion = max(steps, counted), True
         self._load_per_min = activity.load_after(self._load_per_min, steps, end_s - self._moved_s)
-        self._moved_s = end_s
+        self._moved_s, wearer = end_s, self.wearer
+        self._is_morning = wearer.profile.awake_for_s(wearer.clock.origin_s + end_s) < _MORNING_S
         super().estimate(end_s)
 
     def _window(self, end_s: float, span_s: int) -> Window:
-        window = super()._window(end_s, span_s)
+        profile, rise = self.wearer.profile, 0.0
         if self._load_per_min and not self.plans[0].spec.during_exercise:
-            window.movement_rise = self.wearer.profile.response.rise(self._load_per_min)
-        return window
+            rise = profile.response.rise(self._load_per_min)
+        return Window(self.stream_set, profile.baselines, end_s, span_s, rise)
 
     def _excluded(self, plan: InputPlan, window: Window, end_s: float) -> str | None:
         reason = super()._excluded(plan, window, end_s)
@@ -79,36 +82,33 @@ class StressEstimator(RestingEstimator):
     def _is_warm(self, window: Window, plan: InputPlan) -> bool:
         """With a fixed baseline there is nothing to wait for, once a window is full."""
         if self.wearer.profile.is_frozen and plan.baselined:
-            return window.has_baselines(plan)
+            return are_ready(window.baselines(plan))
         return super()._is_warm(window, plan)
 
-    def _learn(self, key: BaselineKey, values: Floats, unix_s: float) -> None:
-        occasion = Occasion(unix_s, self._is_morning(unix_s))
-        self.wearer.profile.learn(key, values, self.kind.period_s, occasion)
-
-    def _is_morning(self, unix_s: float) -> bool:
-        return self.wearer.profile.awake_for_s(unix_s) < _MORNING_S
+    def _learn(self, updates: list[tuple[BaselineKey, Floats]], unix_s: float) -> None:
+        self.wearer.profile.learn(updates, self.kind.period_s, unix_s, self._is_morning)
 
     def _values_of(self, model: Model, plan: InputPlan, window: Window, unix_s: float) -> ValuesOf:
-        reasons = self._reasons(plan, window, unix_s) if plan.baselined else (None, None)
+        reasons = self._reasons(plan, window) if plan.baselined else (None, None)
         if not plan.spec.during_exercise and self._may_be_active(plan, window, unix_s):
             reasons = reasons[0], "active"
         return partial(self._values, model, unix_s, reasons)
 
-    def _reasons(
-        self, plan: InputPlan, window: Window, unix_s: float
-    ) -> tuple[str | None, str | None]:
+    def _reasons(self, plan: InputPlan, window: Window) -> tuple[str | None, str | None]:
         """Why the baseline could not support a verdict of calm, and one of stress."""
         if self.wearer.profile.is_frozen:
             return None, None
         baselines = window.baselines(plan)
-        known = min((each.morning_windows for each in baselines), default=math.inf)
-        if self._is_morning(unix_s) and known < _FIRST_MORNING_WINDOWS:
+        if self._is_morning and baselines:
             # Getting up raises the heart, so a first morning can show calm before it can stress.
-            return ("calibrating" if known < _CALIBRATION_WINDOWS else None), "calibrating"
-        is_young = all(each.windows < _CALIBRATION_WINDOWS for each in baselines)
+            known = min(each.morning_windows for each in baselines)
+            if known < _FIRST_MORNING_WINDOWS:
+                return ("calibrating" if known < _CALIBRATION_WINDOWS else None), "calibrating"
+        for baseline in baselines:
+            if baseline.windows >= _CALIBRATION_WINDOWS:
+                return None, None
         # A sensor that is first worn during stress would have that stress for its calm.
-        is_unfit = is_young and window.usual(RATE, recently=True) > _FASTEST_REST_BPM
+        is_unfit = window.usual(RATE, recently=True) > _FASTEST_REST_BPM
         return ("calibrating" if is_unfit else None), None
 
     def _may_be_active(self, plan: InputPlan, window: Window, unix_s: float) -> bool:
@@ -119,7 +119,7 @@ class StressEstimator(RestingEstimator):
                 load_per_min, math.log(window.against_recent(RATE))
             )
         # Moving about spoils a pulse, and a study that fixes the baseline has its people sit.
-        beats = window.source("beats") if plan.needs == {"beats"} else None
+        beats = window.source("beats") if plan.needs == _BEATS_ALONE else None
         if profile.is_frozen or not beats or beats.stream.signal == "ppg":
             return False
         ratios = window.against_recent("rmssd_ms"), window.against_recent("sdnn_ms")

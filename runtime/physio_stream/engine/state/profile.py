@@ -13,7 +13,7 @@ import numpy as np
 from physio_stream.engine.state.night import LastNight, NightState, UnscoredNight
 from physio_stream.errors import PhysioError
 from physio_stream.features.activity import HeartResponse
-from physio_stream.features.baseline import Baseline, Occasion
+from physio_stream.features.baseline import Baseline
 from physio_stream.features.catalog import FEATURES, FeatureGroup
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.models.personal_mood import Checkin, PersonalHead
@@ -164,25 +164,25 @@ class Profile:
 
     def learn(
         self,
-        key: BaselineKey,
-        values: Floats,
-        period_s: float = math.inf,
-        occasion: Occasion | None = None,
+        updates: list[tuple[BaselineKey, Floats]],
+        period_s: float,
+        unix_s: float | None = None,
+        is_morning: bool = False,
     ) -> None:
-        """Update the baseline `key` with one window's `values`. Windows come every `period_s`.
+        """Update each baseline of `updates` with a window's values. Windows come every `period_s`.
 
-        With an `occasion`, the baseline also keeps the last minutes and the mornings.
+        `unix_s` and `is_morning` are as for `Baseline.learn`.
         """
-        group, window_s, from_pulse = key
-        self._periods_s[key] = min(self._periods_s.get(key, math.inf), period_s)
-        baseline, is_morning = self._baseline(key), bool(occasion and occasion.is_morning)
-        if occasion:
-            baseline.follow(values, occasion)
-        baseline.learn(values, is_morning)
-        if self.baseline_updates is not None:
-            content = np.asarray(values, "<f8").tobytes()
-            update = BaselineUpdate(group.names[0], window_s, from_pulse, content, is_morning)
-            self.baseline_updates.append(update)
+        for key, values in updates:
+            if period_s < self._periods_s.get(key, math.inf):
+                self._periods_s[key] = period_s
+            self._baseline(key).learn(values, is_morning, unix_s)
+            if self.baseline_updates is not None:
+                (group, window_s, from_pulse), content = key, values.astype("<f8", copy=False)
+                update = BaselineUpdate(
+                    group.names[0], window_s, from_pulse, content.tobytes(), is_morning
+                )
+                self.baseline_updates.append(update)
 
     def apply_update(self, update: BaselineUpdate) -> None:
         """Repeat a stored `update`, unless this release does not have its group of features."""
@@ -194,9 +194,7 @@ class Profile:
                 self._baseline(key).learn(values, update.is_morning)
 
     def _baseline(self, key: BaselineKey) -> Baseline:
-        if key not in self.baselines:
-            self.baselines[key] = Baseline(key[0])
-        return self.baselines[key]
+        return self.baselines.get(key) or self.baselines.setdefault(key, Baseline(key[0]))
 
     def forget_young_baselines(self) -> None:
         """Drop baselines of under two hours, at nightfall.
@@ -210,6 +208,9 @@ class Profile:
 
     def mode_at(self, time_s: float) -> Mode:
         """The mode of a window that ends at `time_s`."""
+        changed_s, mode = self._modes[-1]
+        if changed_s < time_s:
+            return mode
         return self._modes[max(bisect_left(self._modes, time_s, key=_time) - 1, 0)][1]
 
     def is_night(self, end_s: float) -> bool:

@@ -21,22 +21,28 @@ _NO_ROWS = np.empty((0, 8))
 
 
 class Contact:
-    """Judges each device among `streams` that has a PPG or EDA. Others are never called off."""
+    """Judges each device among `streams` that has a PPG or EDA. Only those are `bands`."""
 
     def __init__(self, streams: Mapping[tuple[str, str | None], Stream]) -> None:
         self._streams = streams
         self._off_s: dict[str, float] = {}
+        self.bands: tuple[str, ...] = ()
+
+    def add(self, stream: Stream) -> None:
+        """Take note of a new one of the streams."""
+        if stream.signal in ("ppg", "eda") and stream.device not in self.bands:
+            self.bands += (stream.device,)
 
     def judge_if_due(self, tick_s: float) -> None:
         """Judge the window that ends at `tick_s`, once the stages have run up to it."""
         if tick_s % _PERIOD_S == 0:
-            for device in {device for device, signal in self._streams if signal in ("ppg", "eda")}:
+            for device in self.bands:
                 if self._is_off(device, tick_s):
                     self._off_s[device] = tick_s
 
     def was_off(self, stream: Stream, since_s: float) -> bool:
         """Whether `stream` is of a band that was off the skin at some time after `since_s`."""
-        return self._off_s.get(stream.device, -math.inf) > since_s and stream.signal in _SILENCED
+        return stream.signal in _SILENCED and self._off_s.get(stream.device, -math.inf) > since_s
 
     def _is_off(self, device: str, end_s: float) -> bool:
         beats, ppg_s = self._rows(device, "ppg", "beats"), self._present_s(device, "ppg", end_s)

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from physio_stream import wire
 from physio_stream.engine.clock import SPARSE_HZ
 from physio_stream.engine.publisher import Publisher
-from physio_stream.engine.streams.repetition import Repetition
+from physio_stream.engine.streams.repetition import Mask, Repetition
 from physio_stream.engine.streams.sampled import BREAK, Stream
 from physio_stream.engine.streams.stages import StageOutput
 from physio_stream.errors import PacketError
@@ -74,10 +73,10 @@ class IntervalStream(Stream):
             start_s, data = start_s + interval_ms / 1e3, data[wire.SAMPLE_BYTES :]
         return start_s, data
 
-    def _find_stuck(self, repetition: Repetition, samples: Samples) -> NDArray[np.bool_]:
+    def _find_stuck(self, repetition: Repetition, samples: Samples) -> Mask | None:
         return repetition.stuck(samples, 0.0, self.scale * self._tick_s)
 
-    def _run_around(self, samples: Samples, stuck: NDArray[np.bool_]) -> None:
+    def _run_around(self, samples: Samples, stuck: Mask) -> None:
         beats_ms = np.cumsum([0.0, *self._intervals_ms(samples.tobytes())])
         beats_s = self._times_s(beats_ms, beats_ms[-1]).tolist()
         for first, stop in pairwise([0, *(np.flatnonzero(np.diff(stuck)) + 1), len(stuck)]):
@@ -140,7 +139,7 @@ class ReadingStream(Stream):
             return
         # A pause in the readings is no time in which they were seen to repeat.
         lasts_s = min(at_s - from_s, self._HOLDS_S)
-        if self._repetition and len(self._repetition.stuck(reading, lasts_s)):
+        if self._repetition and self._repetition.stuck(reading, lasts_s) is not None:
             self._note_stuck(from_s, self.passed_s)
             self._add_gap(from_s, self.passed_s)
         else:

@@ -5,12 +5,14 @@ rsync does. A hash that equals a mark gives a lag, which every later mark must t
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from physio_stream.signals.stage import Samples, State, kernel
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 class Limits(NamedTuple):
@@ -80,22 +82,30 @@ class Repetition:
             self._states[name] = value
         self._states["stride"] = self._states["next_mark"] = max(round(rate_hz), _LEAST_STRIDE)
 
-    def stuck(self, samples: Samples, sample_s: float, unit_s: float = 0.0) -> NDArray[np.bool_]:
-        """Take the next `samples`, and say which are stuck. The answer is empty if none is.
+    def stuck(self, samples: Samples, sample_s: float, unit_s: float = 0.0) -> Mask | None:
+        """Take the next `samples`, and say which are stuck, or None if none is.
 
         Each lasts `sample_s`, plus its value times `unit_s`.
         """
-        return _find_stuck(self._states, samples, sample_s, unit_s)
+        first = _take_while(self._states, samples, sample_s, unit_s, False)
+        if first == len(samples):
+            return None
+        stuck, is_stuck = np.zeros(len(samples), np.bool_), True
+        while first < len(samples):
+            count = _take_while(self._states, samples[first + 1 :], sample_s, unit_s, is_stuck)
+            stuck[first : first + 1 + count] = is_stuck
+            first, is_stuck = first + 1 + count, not is_stuck
+        return stuck
 
 
 @kernel
-def _find_stuck(
-    states: State, samples: Samples, sample_s: float, unit_s: float
-) -> NDArray[np.bool_]:
+def _take_while(
+    states: State, samples: Samples, sample_s: float, unit_s: float, is_stuck: bool
+) -> int:
+    """Take samples up to the first for which `is_stuck` is wrong, and count those before it."""
     state, bits = states[0], samples.view(np.uint32)
     marks, slots = state.marks, state.slots
-    stuck = np.zeros(len(samples), np.bool_)
-    rolling, count, stuck_count = state.hash, state.count, 0
+    rolling, count, taken = state.hash, state.count, len(samples)
     for index in range(len(samples)):
         if abs(samples[index]) < np.inf:
             mixed = np.uint64(bits[index]) * _MIXER
@@ -119,11 +129,11 @@ def _find_stuck(
                 slots[slot] = count // state.stride % _MARKS
                 marks[slots[slot]] = mark
                 state.next_mark += state.stride
-        if state.is_stuck:
-            stuck[index] = True
-            stuck_count += 1
+        if state.is_stuck != is_stuck:
+            taken = index
+            break
     state.hash, state.count = rolling, count
-    return stuck if stuck_count else stuck[:0]
+    return taken
 
 
 @kernel

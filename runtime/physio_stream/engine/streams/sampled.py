@@ -5,6 +5,7 @@ this changes no result, and one call then serves many packets.
 """
 
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,13 +17,14 @@ from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.streams.clock_steps import SenderClock
 from physio_stream.engine.streams.gaps import Gaps, has_missing, holes
 from physio_stream.engine.streams.pace import ArrivalProbe, OverlapProbe, RateProbe
-from physio_stream.engine.streams.repetition import LIMITS, Repetition
+from physio_stream.engine.streams.repetition import LIMITS, Mask, Repetition
 from physio_stream.engine.streams.sample_clock import Placement, SampleClock
 from physio_stream.engine.streams.stages import StageOutput, new_stages
 from physio_stream.errors import PacketError
 from physio_stream.signals.stage import Floats, Samples, TickMap
 
 BREAK = wire.pack_values([None])
+_SAMPLE = np.dtype(np.float32)
 _STUCK_HOLDS_S = 60.0  # until windows no longer reach the repeats from before it was noticed
 _RIVAL_LEAD_S = 0.25  # with two senders, a packet that starts this early is the other one's
 
@@ -32,21 +34,27 @@ class Stream:
 
     `passed_s` is how far the stream has come, and `fault` a reason why its samples are not used.
     Each wanted output is kept for its `history_s` before `closed_s`, where the last window ended.
+
+    Attributes:
+        unreported_stamp_s: The stamp of the last packet that extended it, until its wearer has
+            taken note of that packet and of `arrived_s`.
+        report_at_s: The wearer must take note once it has passed this.
     """
 
     # With so many attributes, each stream would get a dictionary, which every packet pays for.
     __slots__ = (
         *("_arrivals", "_channels", "_gaps", "_intake_fault", "_last_start_s", "_longest_s"),
         *("_map", "_overlaps", "_pending", "_probe", "_probed_s", "_publisher", "_repetition"),
-        *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s", "buffers"),
-        *("closed_s", "device", "fault", "first_s", "last_data", "passed_s", "rate_hz", "scale"),
-        *("sender_clock", "sensor_fault", "signal", "unit", "_usual_bytes", "_usual_ticks"),
+        *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s"),
+        *("_usual_bytes", "_usual_ticks", "arrived_s", "buffers", "closed_s", "device", "fault"),
+        *("first_s", "is_replay", "last_data", "origin_s", "passed_s", "rate_hz", "report_at_s"),
+        *("scale", "sender_clock", "sensor_fault", "signal", "unit", "unreported_stamp_s"),
     )
 
     def __init__(
         self, packet: wire.Packet, publisher: Publisher, history_s: Mapping[StageOutput, int]
     ) -> None:
-        self.signal, self.device = packet.signal or "", packet.device
+        self.signal, self.device = sys.intern(packet.signal or ""), packet.device
         self.rate_hz, self.unit = packet.rate, packet.unit
         self.scale = wire.check_signal(self.signal, packet.rate, packet.unit)
         self.first_s = math.inf
@@ -75,9 +83,12 @@ class Stream:
         self._probed_s = math.nan
         self._running = False
         self._pending: list[bytes] = []
-        self._gaps = Gaps()
+        self._gaps: Gaps | None = None
         self._usual_bytes, self._usual_ticks = 0, 0.0  # of the last packet that was measured
         self.sender_clock: SenderClock | None = None
+        self.is_replay, self.origin_s, self.report_at_s = packet.replay, 0.0, -math.inf
+        self.unreported_stamp_s: float | None = None
+        self.arrived_s: float | None = None
 
     def measure(self, data: bytes) -> tuple[float, float]:
         """Check `data`, and return its ticks and the seconds by which it begins before `t`."""
@@ -94,20 +105,26 @@ class Stream:
         """The seconds that so many `ticks` last."""
         return ticks * self._tick_s
 
-    def extend(self, stamp_s: float, data: bytes) -> bool:
-        """Take `data` if `stamp_s` is exactly where the last packet ended, and say if it was."""
-        sample_clock = self._sample_clock
+    def extend(self, packet: wire.Packet, data: bytes, arrival_s: float | None) -> bool:
+        """Take the `data` of `packet` if it starts just where the last ended, and say if it did.
+
+        Nearly every packet does, and this is all that it costs until a window falls due.
+        """
+        stamp_s, sample_clock = packet.t, self._sample_clock
+        if stamp_s is None or packet.rate != self.rate_hz or packet.unit != self.unit:
+            return False
         if len(data) == self._usual_bytes:
-            ticks = self._usual_ticks
+            ticks, start_s = self._usual_ticks, stamp_s - self.origin_s
         else:
             ticks, lead_s = self.measure(data)
-            stamp_s -= lead_s
+            start_s = stamp_s - self.origin_s - lead_s
         exact_s = sample_clock.exact_s
-        if not (-exact_s < stamp_s - sample_clock.next_s < exact_s and self._running and ticks):
+        if not (-exact_s < start_s - sample_clock.next_s < exact_s and self._running and ticks):
             return False
         sample_clock.exact_run += 1
         self._pending.append(data)
-        self._last_start_s, self.last_data = stamp_s, data
+        self._last_start_s, self.last_data = start_s, data
+        self.unreported_stamp_s, self.arrived_s = stamp_s, arrival_s
         self.passed_s = sample_clock.add(ticks)
         return True
 
@@ -163,25 +180,32 @@ class Stream:
 
     def advance(self) -> None:
         """Run the stage over the samples that wait."""
-        if self._pending:
-            samples = np.frombuffer(b"".join(self._pending), np.float32)
-            self._pending.clear()
-            if self._repetition and len(stuck := self._find_stuck(self._repetition, samples)):
-                self._run_around(samples, stuck)
-            else:
+        if pending := self._pending:
+            samples = np.frombuffer(b"".join(pending), _SAMPLE)
+            pending.clear()
+            stuck = None
+            if self._repetition is not None:
+                stuck = self._find_stuck(self._repetition, samples)
+            if stuck is None:
                 self._run_whole(samples)
+            else:
+                self._run_around(samples, stuck)
         if self._stuck is not None:
             self._set_fault(self._intake_fault)
 
     def present_s(self, start_s: float, end_s: float) -> float:
         """How many of the seconds from `start_s` to `end_s` have samples."""
-        present_s = min(end_s, self.passed_s) - max(start_s, self.first_s)
-        present_s -= self._gaps.missing_s(start_s, end_s)
+        passed_s, first_s = self.passed_s, self.first_s
+        present_s = end_s if end_s < passed_s else passed_s
+        present_s -= start_s if start_s > first_s else first_s
+        if self._gaps is not None:
+            present_s -= self._gaps.missing_s(start_s, end_s)
         return present_s if present_s > 1e-6 else 0.0
 
     def resumes_s(self, after_s: float) -> float:
         """The first time from `after_s` on that has samples, or how far the stream has come."""
-        return self._gaps.past(max(after_s, self.first_s))
+        after_s = max(after_s, self.first_s)
+        return after_s if self._gaps is None else self._gaps.past(after_s)
 
     def _append(self, start_s: float, data: bytes, ticks: float) -> None:
         self._pending.append(data)
@@ -278,7 +302,7 @@ class Stream:
         skipped = math.ceil(max(time_s - start_s, 0.0) / self._tick_s - 1e-3)
         return start_s + skipped * self._tick_s, data[skipped * self._tick_bytes :]
 
-    def _find_stuck(self, repetition: Repetition, samples: Samples) -> NDArray[np.bool_]:
+    def _find_stuck(self, repetition: Repetition, samples: Samples) -> Mask | None:
         return repetition.stuck(samples, self._tick_s)
 
     def _run_whole(self, samples: Samples) -> None:
@@ -286,7 +310,7 @@ class Stream:
             self._note_missing(samples)
         self._run_stage(samples)
 
-    def _run_around(self, samples: Samples, stuck: NDArray[np.bool_]) -> None:
+    def _run_around(self, samples: Samples, stuck: Mask) -> None:
         """Run the stage as if the `stuck` ones of `samples` were missing."""
         times_s = self._times_s(np.flatnonzero(stuck), len(samples))
         for from_s, to_s in holes(times_s, self._map[2]):
@@ -334,4 +358,5 @@ class Stream:
             self._publisher.gap(self.signal, from_s, to_s)
 
     def _add_gap(self, from_s: float, to_s: float) -> None:
+        self._gaps = self._gaps or Gaps()
         self._gaps.add(from_s, to_s, self.closed_s - self._longest_s)

@@ -19,7 +19,8 @@ class StreamSet:
 
     Attributes:
         streams: Each stream, by its device and signal.
-        by_output: The streams that give each stage output, best first.
+        by_output: The streams that give each stage output, best first. It is replaced, and not
+            changed, when a stream is added.
         cardiac: The streams that give a heart rate, best first.
         logged: Those, and the oximeters: the streams that can show a night.
         contact: When each band was last off the skin.
@@ -35,6 +36,7 @@ class StreamSet:
     def add(self, stream: Stream) -> None:
         """Add `stream`, in place of any with the same device and signal."""
         self.streams[stream.device, stream.signal] = stream
+        self.contact.add(stream)
         # By name too, so that the order of arrival decides nothing.
         ranked = sorted(
             self.streams.values(), key=lambda s: (HEART_RANK.get(s.signal, 4), s.device)
@@ -66,10 +68,11 @@ class StreamSet:
 
     def motion(self, start_s: float, end_s: float, device: str = "") -> Rows:
         """The motion rows for `start_s` to `end_s`: those of `device`, or else of another one."""
-        streams = [s for s in self.by_output.get("motion", ()) if s.present_s(start_s, end_s)]
-        if not streams:
-            return _NO_MOTION
-        return min(streams, key=lambda stream: stream.device != device).buffers["motion"].rows
+        rows = _NO_MOTION
+        for stream in self.by_output.get("motion", ()):
+            if (rows is _NO_MOTION or stream.device == device) and stream.present_s(start_s, end_s):
+                rows = stream.buffers["motion"].rows
+        return rows
 
 
 def absence(streams: list[Stream], start_s: float, end_s: float) -> str | None:
