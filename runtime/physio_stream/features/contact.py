@@ -6,8 +6,8 @@ faint to read. So a clear pulse settles it, and otherwise the signs are added up
 
 import numpy as np
 
-from physio_stream.features.statistics import middle_of, range_of
 from physio_stream.features.ppg_rate import MOVING_G
+from physio_stream.features.statistics import middle_of, range_of
 from physio_stream.signals.device_readings import READING
 from physio_stream.signals.eda import CONDUCTANCE, RESPONSE
 from physio_stream.signals.motion import INTENSITY

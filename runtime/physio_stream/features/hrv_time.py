@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from physio_stream.features.statistics import filled, mean_of, middle_of, range_of, variance_of
 from physio_stream.features.heart import is_irregular, variability
+from physio_stream.features.statistics import filled, mean_of, middle_of, range_of, variance_of
 from physio_stream.signals.device_readings import RATE_BPM
 from physio_stream.signals.rr_cleaning import GRADE, INTERVAL, NORMAL
 from physio_stream.signals.stage import AT, Floats, Rows, kernel, window_of

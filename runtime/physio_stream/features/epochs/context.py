@@ -64,7 +64,9 @@ def over_spans(
                 if columns[place] < _COUNT:
                     mean, deviation = _mean_and_deviation(sums, columns[place])
                 else:
-                    epochs = earlier_rows + row if columns[place] == _COUNT else len(table) - 1 - row
+                    epochs = (
+                        earlier_rows + row if columns[place] == _COUNT else len(table) - 1 - row
+                    )
                     mean = deviation = epochs * EPOCH_S / 3600
                 found[index, 0, span, place], found[index, 1, span, place] = mean, deviation
     return found

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from physio_stream.features.statistics import filled, mean_of, range_of, sum_of, variance_of
 from physio_stream.features.epochs.records import SLOTS
+from physio_stream.features.statistics import filled, mean_of, range_of, sum_of, variance_of
 from physio_stream.signals.stage import Floats, kernel
 
 NAMES = (

@@ -10,8 +10,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from physio_stream.features.statistics import mean_of
 from physio_stream.features.heart import is_irregular
+from physio_stream.features.statistics import mean_of
 from physio_stream.signals import rr_cleaning
 from physio_stream.signals.device_readings import RATE_BPM
 from physio_stream.signals.motion import INTENSITY

@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from physio_stream.features.statistics import filled, sum_of
 from physio_stream.features.epochs import hr_oscillation, records
 from physio_stream.features.epochs.hr_oscillation import RESOLUTION, log_size
 from physio_stream.features.epochs.records import EPOCH_S, HEADER, SLOT_S, SLOTS, EpochRecord
+from physio_stream.features.statistics import filled, sum_of
 from physio_stream.signals.rr_cleaning import GRADE, INTERVAL, NORMAL
 from physio_stream.signals.stage import AT, Floats, Rows, kernel
 
