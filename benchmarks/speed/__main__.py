@@ -3,15 +3,27 @@
 import argparse
 import time
 
-from benchmarks.speed import analysis, commands, footprint, growth, latency, throughput
+from benchmarks.speed import (
+    analysis,
+    commands,
+    footprint,
+    growth,
+    latency,
+    mornings,
+    store,
+    throughput,
+)
 
-PARTS = ("throughput", "latency", "footprint", "growth", "analysis", "commands", "beside")
+PARTS = (
+    *("throughput", "latency", "mornings", "footprint", "growth"),
+    *("store", "analysis", "commands", "beside"),
+)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--wearers", type=int, nargs="+", help="sizes for throughput and latency")
+    parser.add_argument("--wearers", type=int, nargs="+", help="sizes of the crowds")
     slow = "give NeuroKit2 all eight hours, and watch a hub's size through a day and a night"
     parser.add_argument("--full", action="store_true", help=slow)
     arguments = parser.parse_args()
@@ -20,6 +32,8 @@ def main():
     tables = {
         "throughput": throughput.table(arguments.wearers or (100, 1000)),
         "latency": latency.table(arguments.wearers or (10, 5000)),
+        "mornings": mornings.table(arguments.wearers or (1000,)),
+        "store": store.table(),
         "footprint": footprint.table(),
         "growth": growth.table(arguments.full),
         "analysis": analysis.table(arguments.full),

@@ -10,6 +10,8 @@ from scipy.signal import resample_poly
 
 from benchmarks.data import data_set
 from physio_stream import wire
+from physio_stream.engine import Engine
+from physio_stream.engine.clock import TICK_S
 from physio_stream.sources.files import Hints, Recording, Track, read_recording
 from physio_stream.sources.replay.packetize import packets
 
@@ -17,8 +19,10 @@ START_S = 1_798_848_000.0
 ECG_HZ = 130
 ECG_PACKET_S = 73 / ECG_HZ  # as a Polar H10 sends it
 LENGTH_S = 1260
-_ECG_VARIANTS = 144
+_ECG_VARIANTS = 136
 _OTHER_VARIANTS = 20
+_WRIST_SIGNALS = ("ppg", "acc", "eda")
+_STILL_S, _LEAST_STILL_SHARE = 240, 0.95
 
 
 class Crowd:
@@ -58,8 +62,9 @@ def bedtimes(wearers):
 
 @cache
 def resting_ecgs():
-    """The 36 people of eegmat, about three minutes each, in mV."""
+    """eegmat's people, about three minutes each, in mV; but for two, who have no clear beats."""
     paths = sorted(data_set("eegmat").rglob("Subject*_1.edf"))
+    paths = [path for person, path in enumerate(paths) if person not in (2, 13)]
     tracks = [read_recording(path, Hints("ecg")).tracks[0] for path in paths]
     return [resample_poly(track.values, ECG_HZ, round(track.rate_hz)) for track in tracks]
 
@@ -71,9 +76,7 @@ def looped(values, count):
 
 
 def long_ecg(hours):
-    """Without the two people who have no clear beats: abstaining would be quicker."""
-    clear = [ecg for person, ecg in enumerate(resting_ecgs()) if person not in (2, 13)]
-    return looped(np.concatenate(clear), round(hours * 3600 * ECG_HZ))
+    return looped(np.concatenate(resting_ecgs()), round(hours * 3600 * ECG_HZ))
 
 
 @cache
@@ -97,17 +100,61 @@ def interval_straps():
     return Crowd([interval_strap(index, LENGTH_S) for index in range(_OTHER_VARIANTS)], 1.0)
 
 
+@cache
+def still_wrists():
+    """Of each of Stress-Predict's Empatica E4s, the four minutes with the most heart rates.
+
+    Over whole recordings, moving hands leave half of the windows without one. People whose best
+    minutes also fall short are left out.
+    """
+    found = []
+    for folder in sorted(data_set("stress-predict").glob("Raw_data/S*")):
+        tracks = [t for t in read_recording(folder, Hints()).tracks if t.signal in _WRIST_SIGNALS]
+        engine = Engine(only=["heart"])
+        for _, packet in packets(Recording(tracks), "w", 0.0, 5.0):
+            engine.feed(packet)
+        hearts = [each for each in engine.collect() if each.kind == "heart"]
+        ticks = _STILL_S // TICK_S
+        shares = np.convolve([each.status == "ok" for each in hearts], [1 / ticks] * ticks, "valid")
+        if shares.max() > _LEAST_STILL_SHARE:
+            from_s = max(hearts[shares.argmax()].end - TICK_S, 0)
+            found.append([_excerpt(track, from_s, _STILL_S) for track in tracks])
+    return found
+
+
+def _excerpt(track, from_s, seconds):
+    first = round(from_s * track.rate_hz)
+    return Track(
+        track.signal, track.values[first:][: round(seconds * track.rate_hz)], track.rate_hz
+    )
+
+
+def _looped_tracks(tracks, seconds):
+    return [replace(t, values=looped(t.values, round(seconds * t.rate_hz))) for t in tracks]
+
+
 def wristband(index, seconds):
-    """One of Stress-Predict's Empatica E4s: pulse at 64 Hz, motion at 32 Hz and skin at 4 Hz."""
-    folder = sorted(data_set("stress-predict").glob("Raw_data/S*"))[index]
-    tracks = []
-    for track in read_recording(folder, Hints()).tracks:
-        if track.signal in ("ppg", "acc", "eda"):
-            values = looped(track.values, round(seconds * track.rate_hz))
-            tracks.append(Track(track.signal, values, track.rate_hz))
-    return Recording(tracks)
+    """Pulse at 64 Hz, motion at 32 Hz and skin conductance at 4 Hz."""
+    return Recording(_looped_tracks(still_wrists()[index], seconds))
 
 
 @cache
 def wristbands():
-    return Crowd([wristband(index, LENGTH_S) for index in range(_OTHER_VARIANTS)], 1.0)
+    return Crowd([wristband(index, LENGTH_S) for index in range(len(still_wrists()))], 1.0)
+
+
+def ring(index, seconds):
+    """A pulse rate and SpO2 each second, from one of hugcdn-oxi's nights, an hour into it."""
+    path = sorted(data_set("hugcdn-oxi").glob("derived/*_beats.txt"))[2 * index]
+    beats_s, oxygen = np.loadtxt(path), np.loadtxt(str(path).replace("_beats", "_spo2"))
+    # Like a ring's, the rate is the mean of the last few beats, in whole bpm.
+    rates = np.interp(np.arange(len(oxygen)), beats_s[4:], 240 / (beats_s[4:] - beats_s[:-4]))
+    columns = {"hr": rates.round(), "spo2": oxygen}
+    return Recording(
+        [Track(name, np.resize(x[3600:], seconds).astype("f4"), 1) for name, x in columns.items()]
+    )
+
+
+@cache
+def rings():
+    return Crowd([ring(index, LENGTH_S) for index in range(_OTHER_VARIANTS)], 1.0)

@@ -107,6 +107,7 @@ def table(is_full):
         "intervals only": crowds.interval_strap(0, 3600 * _HOURS),
         "ECG": Recording([Track("ecg", crowds.long_ecg(_HOURS), crowds.ECG_HZ)]),
         "wristband": crowds.wristband(0, 3600 * _HOURS),
+        "ring": crowds.ring(0, 3600 * _HOURS),
     }
     for name, recording in recordings.items():
         sizes = [f"{size_kb:.0f}" for size_kb in allocated_kb(recording)]

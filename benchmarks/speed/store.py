@@ -13,10 +13,8 @@ from itertools import groupby
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import psutil
 
-from benchmarks.data import data_set
 from benchmarks.speed import crowds
 from benchmarks.speed.contenders import HUB_LEAD_IN_S, hub
 from benchmarks.speed.latency import pace
@@ -53,8 +51,7 @@ _EARLIER_TEXTS = (
 
 
 def recordings():
-    nights = sorted(data_set("hugcdn-oxi").glob("derived/*_spo2.txt"))[:4]
-    oxygen = Track("spo2", np.concatenate([np.loadtxt(path) for path in nights])[:DAY_S], 1)
+    _, oxygen = crowds.ring(0, DAY_S).tracks
     return {
         "ECG": Recording([Track("ecg", crowds.long_ecg(24), crowds.ECG_HZ)]),
         "wristband": crowds.wristband(0, DAY_S),

@@ -56,6 +56,7 @@ def entries(wearers):
         Entry(partial(hub, "--only", "heart"), ecg, [Trial("`serve --only heart`", CYCLE_S)]),
         Entry(hub, crowds.interval_straps, [Trial("`serve`, intervals only", CYCLE_S)]),
         Entry(hub, crowds.wristbands, [Trial("`serve`, wristbands", CYCLE_S)]),
+        Entry(hub, crowds.rings, [Trial("`serve`, rings", CYCLE_S)]),
     ]
     if wearers <= _MOST_FOR_SLOW_PEERS:
         for name, *command in (
