@@ -9,7 +9,15 @@ from typing import BinaryIO
 
 from physio_stream.errors import HubError
 
-_OURS = ("estimates.sqlite", "keys", "lock", "mqtt-hub-name", "recordings", "reserve")
+_OURS = (
+    "estimates.sqlite",
+    "keys",
+    "lock",
+    "mqtt-hub-name",
+    "recordings",
+    "reserve",
+    "summaries.sqlite",
+)
 _log = logging.getLogger(__name__)
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -26,8 +26,13 @@ class ImportStore:
     """The store in `folder`, which is made if there is none. Nothing in it is ever replaced."""
 
     def __init__(self, folder: Path) -> None:
-        with suppress(HubError), locked(folder, ""), closing(Store(folder)):
-            pass  # a hub that has the lock has made and upgraded the store
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(folder, ""))
+            except HubError:
+                pass  # a hub that has the lock has made and upgraded the store
+            else:
+                Store(folder).close()
         self.path = folder / FILE_NAME
         try:
             self._database = sqlite3.connect(

@@ -6,6 +6,8 @@ wearer's saved profile, and `lessons` the baseline updates that came after that 
 Under the view, a topic is a wearer and a kind, and a shape is the text that the messages of one
 topic, run and day have in common. A row holds what is left of a message: its numbers, at four bits
 a character. A shape without a `head` is for messages that are kept whole.
+
+Other programs read the view with their own SQLite, so it uses nothing newer than 3.15.
 """
 
 FILE_NAME = "estimates.sqlite"
@@ -31,7 +33,7 @@ _PARTS = [f"part{number}" for number in range(MOST_PARTS)]
 _NUMBERS = "replace(" * len(CODES) + "hex(content)"
 _NUMBERS += "".join(f", '{code}', '{text}')" for code, text in CODES.items())
 _NEW_TOPIC = "FROM estimate_topics WHERE wearer = NEW.wearer AND kind = NEW.kind"
-_NEW_RUN = "iif(json_valid(NEW.message), json_extract(NEW.message, '$.run'), NULL)"
+_NEW_RUN = "CASE WHEN json_valid(NEW.message) THEN json_extract(NEW.message, '$.run') END"
 _NEW_DAY = f"CAST(NEW.end / {DAY_S} AS INTEGER)"
 _NEW_SHAPE = f"""FROM estimate_shapes WHERE topic = (SELECT id {_NEW_TOPIC})
         AND run IS {_NEW_RUN} AND day = {_NEW_DAY} AND head IS NULL"""
@@ -91,10 +93,10 @@ CREATE INDEX estimate_rows_by_end ON estimate_rows (topic, end);
 CREATE INDEX estimate_rows_as_text ON estimate_rows (topic) WHERE typeof(content) = 'text';
 
 CREATE VIEW estimates (wearer, kind, end, message, rowid) AS
-SELECT wearer, kind, end, iif(head IS NULL, content, printf(
+SELECT wearer, kind, end, CASE WHEN head IS NULL THEN content ELSE printf(
     '%s' || {_NUMBERS} || '%s',
     head, printf(',"start":%d.0,"end":%d.0%s', end - span, end, part0), {", ".join(_PARTS[1:])}
-)), estimate_rows.id
+) END, estimate_rows.id
 FROM estimate_topics JOIN estimate_rows ON estimate_rows.topic = estimate_topics.id
 LEFT JOIN estimate_shapes ON estimate_shapes.id = shape;
 

@@ -22,6 +22,7 @@ from physio_stream.features.epochs.records import EPOCH_S, HEADER, OXYGEN
 from physio_stream.store.packing import Packer
 from physio_stream.store.schema import FILE_SETTINGS, FORMAT_VERSION, TABLES, WEARER_TABLES
 
+_OLDEST_SQLITE = (3, 32)  # for `iif`, and for 32,766 parameters in a statement
 _ROWS_PER_STEP = 4096
 _REPORT_EVERY_S = 5.0
 _OLD_MESSAGES = """
@@ -32,22 +33,27 @@ _COPY_WHOLE = """
 INSERT INTO main.estimates SELECT wearer, kind, end, message, rowid FROM old.estimates
 WHERE rowid = ?
 """
-_OTHERS = "FROM old.sqlite_schema WHERE tbl_name != 'estimates' COLLATE NOCASE AND sql NOT NULL"
+_OTHERS = "FROM old.sqlite_master WHERE tbl_name != 'estimates' COLLATE NOCASE AND sql NOT NULL"
 _ON_MESSAGES = """
-FROM old.sqlite_schema WHERE tbl_name = 'estimates' COLLATE NOCASE
+FROM old.sqlite_master WHERE tbl_name = 'estimates' COLLATE NOCASE
 AND name NOT IN ('estimates', 'estimates_by_topic')
 """
 _ADD_OXYGEN = f"""
 INSERT INTO pages
 SELECT wearer, CAST(round(end / {EPOCH_S}) AS INTEGER) - 1, oxygen_record(CAST(message AS BLOB))
 FROM estimates WHERE kind = 'spo2' AND oxygen_record(CAST(message AS BLOB)) NOT NULL
-ON CONFLICT DO UPDATE SET page = with_oxygen(CAST(page AS BLOB), excluded.page)
+ON CONFLICT (wearer, epoch) DO UPDATE SET page = with_oxygen(CAST(page AS BLOB), excluded.page)
 """
 _log = logging.getLogger(__name__)
 
 
 def upgrade(path: Path) -> None:
     """See that the file at `path` is a store of this release's format. Hold its folder's lock."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise HubError(
+            f"the store needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this "
+            f"Python has {sqlite3.sqlite_version}; use a newer Python"
+        )
     if not path.exists():
         path.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as database:
@@ -99,27 +105,28 @@ def _end_log(path: Path) -> None:
 
 def _copy_tables(database: sqlite3.Connection) -> None:
     """Copy every table but the messages, the user's own included, with its row numbers."""
-    query = f"SELECT name, sql {_OTHERS} AND type = 'table' AND rootpage AND name NOT LIKE ?"
-    for name, definition in database.execute(query, ("sqlite%",)).fetchall():
+    query = f"SELECT name, sql {_OTHERS} AND type = 'table' AND rootpage AND name NOT GLOB ?"
+    for name, definition in database.execute(query, ("sqlite_*",)).fetchall():
         if name not in WEARER_TABLES:
             database.execute(definition)
-        query = (
-            "SELECT name FROM pragma_table_info(?1, 'old') "
-            "UNION ALL SELECT '_rowid_' FROM pragma_table_list(?1) WHERE schema = 'old' AND NOT wr"
+        query = (  # only a table WITHOUT ROWID is also an index
+            "SELECT name FROM pragma_table_info(?1, 'old') UNION ALL "
+            "SELECT '_rowid_' WHERE NOT EXISTS (SELECT 1 FROM pragma_index_info(?1, 'old'))"
         )
         columns = ", ".join(_quoted(column) for (column,) in database.execute(query, (name,)))
         table = _quoted(name)
         database.execute(f"INSERT INTO main.{table} ({columns}) SELECT {columns} FROM old.{table}")
     if database.execute(
-        "SELECT 1 FROM main.sqlite_schema WHERE name = 'sqlite_sequence'"
+        "SELECT 1 FROM main.sqlite_master WHERE name = 'sqlite_sequence'"
     ).fetchall():
         database.execute("DELETE FROM main.sqlite_sequence")
         database.execute("INSERT INTO main.sqlite_sequence SELECT * FROM old.sqlite_sequence")
 
 
 def _copy_definitions(database: sqlite3.Connection) -> None:
-    """Copy the user's indexes, views, triggers and virtual tables, as SQLite's VACUUM does."""
-    for (definition,) in database.execute(f"SELECT sql {_OTHERS} AND type = 'index'").fetchall():
+    """Copy the user's indexes, views, triggers and virtual tables."""
+    query = f"SELECT sql {_OTHERS} AND type != 'table' ORDER BY type = 'trigger', rowid"
+    for (definition,) in database.execute(query).fetchall():
         database.execute(definition)
     if names := [name for (name,) in database.execute(f"SELECT name {_ON_MESSAGES}")]:
         database.execute(
@@ -130,8 +137,11 @@ def _copy_definitions(database: sqlite3.Connection) -> None:
             "kept in the table `retired_definitions`",
             ", ".join(names),
         )
-    database.execute("PRAGMA writable_schema = ON")
-    database.execute(f"INSERT INTO main.sqlite_schema SELECT * {_OTHERS} AND NOT rootpage")
+    # As VACUUM does, since their contents are there already. Only if need be: macOS forbids it.
+    virtual = f"SELECT * {_OTHERS} AND type = 'table' AND NOT rootpage"
+    if database.execute(virtual).fetchall():
+        database.execute("PRAGMA writable_schema = ON")
+        database.execute(f"INSERT INTO main.sqlite_master {virtual}")
 
 
 def _copy_messages(database: sqlite3.Connection) -> None:

@@ -14,6 +14,7 @@ import pytest
 from physio_stream import wire
 from physio_stream.errors import HubError
 from physio_stream.store import upgrade
+from physio_stream.store.imports import ImportStore
 from physio_stream.store.schema import FILE_NAME, FORMAT_VERSION
 from physio_stream.store.writer import Store
 from tests.runtime.store.test_packing import any_estimate
@@ -105,13 +106,38 @@ def test_what_a_user_added_to_the_file_goes_on_working(tmp_path, caplog):
     assert "by_end" in caplog.text
 
 
+def test_it_works_where_the_schema_cannot_be_made_writable(tmp_path, monkeypatch):
+    """The SQLite of macOS is in defensive mode, which ignores that pragma."""
+
+    def defensive(*arguments, connect=sqlite3.connect, **options):
+        database = connect(*arguments, **options)
+        database.set_authorizer(
+            lambda _, name, *__: sqlite3.SQLITE_IGNORE * (name == "writable_schema")
+        )
+        return database
+
+    path = fill(tmp_path, 2, 50)
+    script(tmp_path, "CREATE VIEW counted AS SELECT count(*) FROM estimates")
+    monkeypatch.setattr(sqlite3, "connect", defensive)
+    upgrade.upgrade(path)
+    assert query(tmp_path, "SELECT * FROM counted") == [(50,)]
+
+
+def test_too_old_an_sqlite_is_named_before_the_store_is_touched(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with pytest.raises(HubError, match=r"needs SQLite 3\.32"):
+        Store(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
 def test_it_is_refused_until_other_programs_close_the_store(tmp_path):
     path = fill(tmp_path, 2, 50)
     with closing(sqlite3.connect(path)) as other:
         with other:
             other.execute("INSERT INTO estimates VALUES ('bo', 'heart', 0, 'only in the log')")
-        with pytest.raises(HubError, match="another program"):
-            Store(tmp_path)
+        for opening in (Store, ImportStore):
+            with pytest.raises(HubError, match="another program"):
+                opening(tmp_path)
         shutil.copytree(tmp_path, killed := tmp_path / "killed")
     for folder in (tmp_path, killed):
         with closing(Store(folder)) as store:
