@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
+from physio_stream.engine.night.history import reported_nights
 from physio_stream.kinds import KINDS, LETTERS, STAGES, Value
 from physio_stream.wire import Estimate
 
@@ -86,7 +87,8 @@ class Series:
 def gather(estimates: Iterable[Estimate], start_s: float, end_s: float) -> dict[str, Series]:
     """Return the series, named KIND.VALUE, of the windows that end from `start_s` to `end_s`.
 
-    A window that was published again counts once, and a scored night replaces live values.
+    A window that was published again counts once, and a scored night replaces live values. Of
+    nights that overlap, only the reported one counts.
     """
     by_kind = {
         kind.name: [Series(v, kind.period_s) for v in kind.shown().values() if v.form != "text"]
@@ -101,7 +103,7 @@ def gather(estimates: Iterable[Estimate], start_s: float, end_s: float) -> dict[
         elif start_s < estimate.end <= end_s:
             for series in by_kind.get(estimate.kind, ()):
                 series.windows[estimate.end] = _number_or_reason(estimate, series.value)
-    for night in nights:
+    for night in reported_nights(nights):
         course = night.course or {}
         stages = [LETTERS.index(letter) for letter in course.get("stages", "")]
         for name, values in (

@@ -129,6 +129,14 @@ def test_hindsight_replaces_live_stages_and_an_unscored_epoch_is_a_gap():
     assert gaps == [(T0 + 120, T0 + 150, "unscored")]
 
 
+def test_a_chart_has_only_the_reported_one_of_nights_that_overlap():
+    provisional, final, imported = (a_night(MEASURES) for _ in range(3))
+    final.end, final.course = T0 + 60, {"stages": "dd"}
+    imported.run = "import-1"
+    stages = gather([provisional, final, imported], T0, T0 + 180)["sleep.stage"]
+    assert stages.windows == {T0 + 30: 2, T0 + 60: 2}
+
+
 @pytest.mark.parametrize("rate", [0.25, 1, 4])
 def test_oxygen_figures_at_any_rate(rate):
     percent = dips(7200)[(np.arange(7200 * rate) / rate).astype(int)]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from physio_stream.engine.night.epoch_log import LONGEST_NIGHT
-from physio_stream.engine.night.history import reported_nights
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.report.charts import HEIGHT
 from physio_stream.report.episodes import reported_episodes
@@ -39,7 +38,7 @@ def draw_charts(scene: Scene) -> str:
     if course.is_detailed(axis):
         history, reach_s = scene.context.history, axis.end_s + EPOCH_S * LONGEST_NIGHT
         found = history.estimates(wearer, axis.start_s, axis.end_s, ["sleep", "apnea"])
-        found += reported_nights(history.estimates(wearer, axis.start_s, reach_s, ["night"]))
+        found += history.estimates(wearer, axis.start_s, reach_s, ["night"])
         plots = course.detailed_plots(scene, axis)
         plots += course.night_plots(scene, axis, gather(found, axis.start_s, axis.end_s))
     else:

@@ -1,7 +1,7 @@
 """The Today view: last night, the present, and the day so far."""
 
 from physio_stream import verdicts
-from physio_stream.engine.night.history import is_nap, reported_nights
+from physio_stream.engine.night.history import is_nap
 from physio_stream.engine.night.trend import HISTORY_S, trend
 from physio_stream.report.formatting import sensor_in_words
 from physio_stream.report.series import gather
@@ -28,7 +28,7 @@ def draw_morning(scene: Scene) -> str:
     recent = [each.values or {} for each in nights if each.end > night.end - 30 * DAY_S]
     whole = scene.context.history.estimates(wearer, night.end - 1, night.end, ["night"])
     axis = Axis(scene.clock(night.start, night.end))
-    series = gather(reported_nights(whole), night.start, night.end)
+    series = gather(whole, night.start, night.end)
     return scene.render(
         "today",
         "morning",
