@@ -35,7 +35,7 @@ _HEADERS = {
     "Server": "physio-stream",
 }
 _PREFLIGHT = {
-    "Access-Control-Allow-Methods": "GET, POST",
+    "Access-Control-Allow-Methods": "GET, POST, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
     "Access-Control-Allow-Private-Network": "true",
     "Access-Control-Max-Age": "600",

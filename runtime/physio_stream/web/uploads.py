@@ -48,7 +48,8 @@ class Uploads:
     def __init__(self, context: Context, recheck: Callable[[web.Request], None]) -> None:
         self._data_dir, self._recheck = context.history.folder, recheck
         paths: list[Path] = [getattr(model, "path", SHIPPED / "-") for model in context.models]
-        self._models = [f"--models={each.parent}" for each in paths if each.parent != SHIPPED][:1]
+        own = [each.parent.absolute() for each in paths if each.parent != SHIPPED]
+        self._models = [f"--models={folder}" for folder in own[:1]]
         self._files: dict[str, Path] = {}
         self._one_at_a_time = asyncio.Lock()
 

@@ -79,7 +79,7 @@ def test_an_allowed_website_can(api):
         assert response.status < 300
         assert response.headers["Access-Control-Allow-Origin"] == FRIEND
     preflight = api.call("/api/packets", method="OPTIONS", Origin=FRIEND).headers
-    assert preflight["Access-Control-Allow-Methods"] == "GET, POST"
+    assert preflight["Access-Control-Allow-Methods"] == "GET, POST, DELETE"
     assert "Content-Type" in preflight["Access-Control-Allow-Headers"]
 
 
