@@ -8,7 +8,7 @@ import typer
 
 from physio_stream import wire
 from physio_stream.cli.options import common
-from physio_stream.kinds import ALWAYS_GIVEN, check_kinds
+from physio_stream.kinds import ALWAYS_GIVEN, KINDS, check_kinds
 
 _log = logging.getLogger(__name__)
 
@@ -22,7 +22,8 @@ def watch(
 ) -> None:
     """Show a hub's estimates as they come.
 
-    Beats are shown only if --only names them, a line each, and they need --wearer.
+    Beats and the kinds of your own models are shown a line each, if --only names them. Beats need
+    --wearer.
     """
     from physio_stream.cli.output.live_table import show, show_lines
     from physio_stream.client import subscribe
@@ -34,7 +35,8 @@ def watch(
         else:
             _log.info("waiting for a hub at %s; `physio-stream serve` starts one", address)
         if not json:
-            view = show_lines if kinds and "beat" in kinds else show
+            fits_table = kinds is None or kinds <= KINDS.keys() - {"beat"}
+            view = show if fits_table else show_lines
             view(subscription, address, common.stop_on_signal())
             return
         for estimate in subscription:

@@ -55,11 +55,15 @@ def test_watch_prints_beats_when_asked(hub):
         assert "gus  beat: 800 ms\n" in lines.read()
 
 
-def test_watch_shows_a_table_in_a_terminal(hub):
+@pytest.mark.parametrize(
+    ("only", "words"),
+    [((), (b"wearer", b"stress")), (("--only", "heart,workload"), (b"flo  heart: ",))],
+)
+def test_a_terminal_gets_a_table_unless_that_lacks_a_kind(hub, only, words):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "120", "LINES": "30"}
-    arguments = "watch", "--wearer", "flo", "--from", hub.output
+    arguments = "watch", "--wearer", "flo", "--from", hub.output, *only
     with (
         Process(*arguments, stdout=terminal, env=environment) as watch,
         Sender("flo", hub.input) as sender,
@@ -73,7 +77,7 @@ def test_watch_shows_a_table_in_a_terminal(hub):
                 shown += os.read(screen, 65536)
             if b"75 bpm" in shown:
                 break
-        assert all(word in shown for word in (b"wearer", b"stress", b"flo", b"75 bpm"))
+        assert all(word in shown for word in (*words, b"flo", b"75 bpm"))
         assert watch.stop(signal.SIGINT) in (0, 130)
     os.close(screen)
     assert len(watch.log) == 1
