@@ -56,7 +56,6 @@ class Value(NamedTuple):
         entity: Its name in Home Assistant. By default that is the title or the label, and for a
             probability the label and "probability".
         plain_unit: Its unit in a report and on the page, if not `unit`.
-        tile_unit: Its unit beside the page's current value, if that differs again.
         worse: At which end of a nightly measure the worst night lies.
     """
 
@@ -74,7 +73,6 @@ class Value(NamedTuple):
     title: str = ""
     entity: str = ""
     plain_unit: str = ""
-    tile_unit: str = ""
     worse: Literal["high", "low"] = "high"
 
     def read(self, values: Mapping[str, Any] | None) -> Any:
@@ -129,7 +127,6 @@ _HEART = (
         text="RMSSD {}",
         title="Heart rate variability (RMSSD)",
         entity="RMSSD",
-        tile_unit="ms RMSSD",
     ),
     Value("sdnn_ms", "SDNN", "ms", shown="hidden"),
     Value(

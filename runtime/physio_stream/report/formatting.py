@@ -27,7 +27,6 @@ REASONS = {
     "withheld": "too uncertain to give",
     "unscored": "no usable signal",
 }
-SENSOR_STATES = {"on": "connected", "off": "not connected", "no_contact": "off the skin"}
 SOURCES = {"ecg": "ECG", "ppg": "optical pulse", "rr": "beat intervals", "hr": "heart rate alone"}
 SOURCES |= {"spo2": "blood oxygen alone", SUPPLIED: "another tracker"}
 # A clock time with no zone was taken as UTC, and so is shown as the file had it.
@@ -44,9 +43,9 @@ def reason_in_words(reason: str) -> str:
 
 def sensor_in_words(values: Mapping[str, Any]) -> str:
     """Write the state of a sensor, from the `values` of a notice about it."""
-    parts = [SENSOR_STATES["on" if values["connected"] else "off"]]
+    parts = ["connected" if values["connected"] else "not connected"]
     if values["connected"] and values.get("contact") is False:
-        parts.append(SENSOR_STATES["no_contact"])
+        parts.append("off the skin")
     if "battery_percent" in values:
         parts.append(f"battery {values['battery_percent']:.0f}%")
     return ", ".join(parts) + (f": {values['advice']}" if "advice" in values else "")

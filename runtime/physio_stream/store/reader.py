@@ -134,7 +134,10 @@ class StoreReader:
 
     def messages(self, wearer: str) -> Iterator[bytes]:
         """Yield the JSON of every message of `wearer`, in the order of publishing."""
-        query = "SELECT CAST(message AS BLOB) FROM estimates WHERE wearer = ? ORDER BY +rowid"
+        query = (  # so that only their numbers are sorted, and not years of text
+            "SELECT CAST(message AS BLOB) FROM estimates "
+            "WHERE rowid IN (SELECT rowid FROM estimates WHERE wearer = ?) ORDER BY rowid"
+        )
         return (message for (message,) in self.each_row(query, wearer))
 
     def close(self) -> None:
