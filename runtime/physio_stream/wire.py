@@ -17,6 +17,7 @@ MAX_PACKET_S = 3600.0
 MAX_TIME_S = 1e11  # the year 5138; a time in milliseconds is beyond it
 MAX_NAME_LENGTH = 64
 SAMPLE_BYTES = 4
+LEAST_MSGPACK = b"\x80"  # a MessagePack map starts with a byte over 127, and JSON never does
 SILENCE_S = 15.0
 BOOKMARK = "bookmark"  # a kind that is published only when asked for, and never stored
 
@@ -179,6 +180,23 @@ class JsonPacket(Packet):
     values: list[float | None] | None = None
 
 
+class PlainPacket(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A packet of stamped samples and nothing more, which leaves the least to check."""
+
+    wearer: str
+    signal: str
+    values: Annotated[bytes, msgspec.Meta(max_length=MAX_PACKET_BYTES // 2)]
+    t: float
+    rate: float | None = None
+    unit: str | None = None
+    device: str = ""
+    replay: bool = False
+
+
+class _PlainJsonPacket(PlainPacket):
+    values: list[float | None]  # type: ignore[assignment]
+
+
 class _WearerOnly(msgspec.Struct):
     wearer: str
 
@@ -192,6 +210,8 @@ def _from_numpy(value: Any) -> Any:
 encode_packet = msgspec.msgpack.Encoder(enc_hook=_from_numpy).encode
 encode_estimate = msgspec.json.Encoder().encode
 decode_estimate = msgspec.json.Decoder(Estimate).decode
+decode_plain_msgpack = msgspec.msgpack.Decoder(PlainPacket).decode
+_decode_plain_json = msgspec.json.Decoder(_PlainJsonPacket).decode
 _decode_msgpack = msgspec.msgpack.Decoder(Packet).decode
 _decode_json = msgspec.json.Decoder(JsonPacket).decode
 
@@ -205,8 +225,7 @@ def decode_packet(frame: bytes) -> Packet:
     """Read a MessagePack or JSON `frame`, or raise a `PacketError`. Only types are checked here."""
     if len(frame) > MAX_PACKET_BYTES:
         raise PacketError("too_large", f"a packet of {len(frame)} bytes is over the limit of 4 MiB")
-    # A MessagePack map starts with a byte over 127, and JSON never does.
-    is_msgpack = frame >= b"\x80"
+    is_msgpack = frame >= LEAST_MSGPACK
     try:
         if is_msgpack:
             return _decode_msgpack(frame)
@@ -217,6 +236,15 @@ def decode_packet(frame: bytes) -> Packet:
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         message = f"not a valid {'MessagePack' if is_msgpack else 'JSON'} packet: {error}"
         raise PacketError("malformed", message, _named_wearer(frame, is_msgpack)) from error
+
+
+def decode_plain_json(frame: bytes) -> PlainPacket:
+    """Read a JSON `frame` as `decode_plain_msgpack` reads others: raise unless it is plain."""
+    if len(frame) > MAX_PACKET_BYTES:
+        raise msgspec.ValidationError("too large")
+    packet: PlainPacket = _decode_plain_json(frame)
+    packet.values = pack_values(packet.values)  # type: ignore[arg-type]
+    return packet
 
 
 def convert_packet(fields: Mapping[str, Any]) -> Packet:

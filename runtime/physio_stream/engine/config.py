@@ -9,6 +9,7 @@ from physio_stream.engine.night.backlog import NightQueue
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.recording import EPOCH_HISTORY_S
 from physio_stream.engine.streams.contact import CONTACT_HISTORY_S
+from physio_stream.engine.streams.sampled import Stream, StreamKey
 from physio_stream.engine.streams.stages import StageOutput
 from physio_stream.kinds import KINDS, Kind
 from physio_stream.models.model import Model
@@ -29,6 +30,7 @@ class EngineConfig:
 
     Attributes:
         history_s: The stage outputs to compute, and how many seconds of each to keep.
+        open_streams: Those that a packet may simply extend, by their `key`.
         night_models: None when nothing depends on the night, and then no epochs are logged.
         night_queue: The wearers whose nights wait to be scored.
         scores_nights: Whether each night is scored as it ends.
@@ -42,6 +44,7 @@ class EngineConfig:
     def __init__(self, kinds: Collection[str], models: Sequence[Model]) -> None:
         self.active: list[ActiveKind] = []
         self.history_s: dict[StageOutput, int] = {}
+        self.open_streams: dict[StreamKey, Stream] = {}
         self.night_models: NightModels | None = None
         self.scores_nights, self.finds_episodes = False, "episode" in kinds
         self.is_live, self.night_queue = False, NightQueue()

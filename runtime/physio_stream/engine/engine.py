@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from physio_stream.engine.inference.batches import Batches
 from physio_stream.engine.inference.inputs import InputPlan
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.storage import Storage
+from physio_stream.engine.steps import Steps
 from physio_stream.engine.streams.device_status import Sensor
 from physio_stream.engine.wearer import Wearer
 from physio_stream.errors import PacketError, PhysioError
@@ -27,6 +28,7 @@ from physio_stream.models.model import Model, load_models
 
 MAX_WEARERS = 100_000
 WINDOW = "window"  # the kind of the messages that `hand_out_windows` asks for
+_MOST_IN_STEP = 48  # with more, their state leaves the cache from one step to the next
 _log = logging.getLogger(__name__)
 
 
@@ -124,7 +126,7 @@ class Engine:
         return None
 
     def feed_frames(
-        self, frames: Iterable[bytes], arrival_s: float, goes_on: Callable[[], bool] = lambda: True
+        self, frames: Sequence[bytes], arrival_s: float, goes_on: Callable[[], bool] = lambda: True
     ) -> list[PacketError | None]:
         """Do as `feed` does for each of several frames, more quickly.
 
@@ -138,34 +140,32 @@ class Engine:
             For each frame that was fed, why it was refused, or None.
         """
         self.config.is_live = True
-        decode, wearer_of = wire.decode_packet, self._wearers.get
-        refusals: list[PacketError | None] = []
-        for frame in frames:
-            wearer = None
+        from_msgpack, from_json = wire.decode_plain_msgpack, wire.decode_plain_json
+        open_stream, least_msgpack = self.config.open_streams.get, wire.LEAST_MSGPACK
+        refusals: list[PacketError | None] = [None] * len(frames)
+        due: dict[Wearer, Steps[None]] = {}
+        for index, frame in enumerate(frames):
             try:
-                packet = decode(frame)
-                data, stream = packet.values, None
-                if (wearer := wearer_of(packet.wearer)) is not None:
-                    stream = wearer.open_streams.get((packet.device, packet.signal))
-                if (
-                    stream is None
-                    or type(data) is not bytes
-                    or packet.replay is not stream.is_replay
-                    or packet.event is not None
-                    or packet.arrived is not None
-                    or not stream.extend(packet, data, arrival_s)
-                ):
-                    refusals.append(self.feed(packet, arrival_s))
-                elif stream.passed_s <= stream.report_at_s or wearer is None:
-                    refusals.append(None)
+                p = from_msgpack(frame) if frame >= least_msgpack else from_json(frame)
+                stream = open_stream((p.wearer, p.device, p.signal, p.rate, p.unit, p.replay))
+            except (ValueError, PacketError):  # `feed` takes it, or says what is wrong
+                stream = None
+            if stream is None or not stream.extend(p.values, p.t, arrival_s):
+                _in_step(due)
+                refusals[index] = self.feed(frame, arrival_s)
+            elif stream.passed_s <= stream.report_at_s:
+                continue
+            else:
+                if (wearer := self._wearers[p.wearer]) in due:
+                    _in_step(due)
+                if wearer.is_due(stream):
+                    due[wearer] = _advance(wearer, arrival_s)
+                if len(due) < _MOST_IN_STEP and not wearer.has_lagging_stream:
                     continue
-                else:
-                    wearer.advance(stream)
-                    refusals.append(None)
-            except Exception as error:
-                refusals.append(self._refuse_packet(error, wearer, arrival_s))
+                _in_step(due)
             if not goes_on():
-                break
+                return refusals[: index + 1]
+        _in_step(due)
         return refusals
 
     def collect(self) -> list[wire.Estimate]:
@@ -415,6 +415,7 @@ class Engine:
         """Start afresh, at the Unix time `from_s`, a wearer of whom there were only replays."""
         name = replayed.publisher.wearer
         aside = wire.replay_name(name)
+        replayed.close_streams()
         replayed.end_episode()
         replayed.score_nights()
         # A fast replay may have run into the time that the wearer is about to fill. An episode
@@ -448,6 +449,21 @@ def _as_packet(packet: str | bytearray | memoryview | Mapping[str, Any]) -> wire
     if isinstance(packet, bytearray | memoryview):
         return wire.decode_packet(bytes(packet))
     return wire.convert_packet(packet)
+
+
+def _advance(wearer: Wearer, arrival_s: float) -> Steps[None]:
+    try:
+        yield from wearer.advance()
+    except Exception:
+        _restart_wearer(wearer, arrival_s)
+
+
+def _in_step(due: dict[Wearer, Steps[None]]) -> None:
+    """Take each step for all wearers before the next, since code is quicker when it has just run."""
+    if due:
+        for _ in zip_longest(*due.values()):
+            pass
+        due.clear()
 
 
 def _restart_wearer(wearer: Wearer, now_s: float | None) -> PacketError:

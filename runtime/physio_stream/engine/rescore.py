@@ -11,9 +11,9 @@ from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, LONGEST_NIGHT,
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.scoring import SHORTEST_NIGHT, body_measures, score_night
 from physio_stream.engine.night.staging import UNSCORED
-from physio_stream.engine.night.steps import finished
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.storage import EpochSource
+from physio_stream.engine.steps import finished
 from physio_stream.errors import PhysioError
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.kinds import LETTERS, STAGES

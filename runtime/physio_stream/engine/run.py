@@ -14,6 +14,7 @@ from physio_stream.engine.config import ActiveKind, EngineConfig
 from physio_stream.engine.estimators.base import Estimator, WearerContext
 from physio_stream.engine.night.recording import read_epoch
 from physio_stream.engine.persistence import ProfileSaver
+from physio_stream.engine.steps import Steps, finished
 from physio_stream.engine.streams.sampled import Stream
 from physio_stream.engine.streams.stream_set import StreamSet
 from physio_stream.features.epochs.records import EPOCH_S
@@ -72,11 +73,11 @@ class Run:
         wanted = [each for each in self._active if each.kind.name in kinds]
         self.requested = [running.get(w.kind.name) or self._new_estimator(w) for w in wanted]
 
-    def advance(self) -> None:
+    def advance(self) -> Steps[None]:
         """Close the windows that every active signal has passed, or that one is far beyond."""
         latest_s = self._clock.latest_s
         while latest_s > self.due_s and (latest_s > self.overdue_s or not self.is_waiting()):
-            self._tick()
+            yield from self._tick()
         for estimator in self.requested:
             estimator.on_samples()
 
@@ -135,7 +136,7 @@ class Run:
         """Close the windows that have ended, without waiting for what would follow them."""
         latest_s = self._clock.latest_s + 1e-6
         while self._tick_s <= latest_s:
-            self._tick()
+            finished(self._tick())
         self.stream_set.advance()
         for estimator in self._estimators:
             while estimator.next_end_s <= latest_s:
@@ -143,7 +144,7 @@ class Run:
         if self._tracker:
             self._tracker.judge_if_due()
 
-    def _tick(self) -> None:
+    def _tick(self) -> Steps[None]:
         if self._tracker:
             self._tracker.judge_if_due()
         tick_s = self._tick_s
@@ -155,15 +156,18 @@ class Run:
             quiet = quiet and not stream.present_s(tick_s - _QUIET_S, tick_s)
             if stream.signal == "ppg" and tick_s % 60 == 10:
                 self._check_pulse(stream, tick_s)
+            yield
         if self.stream_set.contact.bands:
             self.stream_set.contact.judge_if_due(tick_s)
         for estimator in self.requested:
             estimator.on_samples(tick_s)
         if tick_s % EPOCH_S == 0:
             self._end_epoch(tick_s)
+            yield
         for estimator in self._estimators:
             if estimator.next_end_s + estimator.delay_s <= tick_s:
                 self._close(estimator)
+                yield
         if tick_s % 60 == 0 and self._wearer.episodes:
             self._wearer.episodes.pass_time(self._clock.origin_s + tick_s)
         self._tick_s += TICK_S

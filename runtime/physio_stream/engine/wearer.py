@@ -22,11 +22,12 @@ from physio_stream.engine.run import Run
 from physio_stream.engine.silence import SilenceMonitor
 from physio_stream.engine.state.profile import Profile
 from physio_stream.engine.state.storage import Storage
+from physio_stream.engine.steps import Steps, finished
 from physio_stream.engine.streams.clock_jumps import ClockJumpFilter, HeldPacket
 from physio_stream.engine.streams.clock_steps import ClockSteps
 from physio_stream.engine.streams.device_status import Devices, Sensor
 from physio_stream.engine.streams.irregular import open_stream
-from physio_stream.engine.streams.sampled import Stream
+from physio_stream.engine.streams.sampled import Stream, stream_key
 from physio_stream.errors import PacketError
 from physio_stream.features.epochs.records import EPOCH_S
 
@@ -41,16 +42,18 @@ class Wearer:
     They start from their saved profile, or else from what a wearer `replayed` under their name was
     told by the person.
 
+    While packets simply extend the wearer's open streams, the wearer's clocks lag by up to a tick.
+
     Attributes:
         clock_shift_s: From the hub's clock to that of a recording that is being replayed.
-        open_streams: By device and signal, those that a packet may simply extend. The wearer's
-            clocks then lag by up to a tick, until `advance` or `close_streams`.
+        has_lagging_stream: Whether, when `is_due` was last true, a stream had not reached the
+            windows that close. Its next packet may then come too late, and must wait for `advance`.
     """
 
     __slots__ = (
         *("_config", "_devices", "_has_ended", "_jumps", "_requested", "_run", "_saver"),
         *("_steps", "_streams", "clock", "clock_shift_s", "context", "history"),
-        *("open_streams", "profile", "publisher", "silence"),
+        *("_is_open", "has_lagging_stream", "profile", "publisher", "silence"),
     )
 
     def __init__(
@@ -67,7 +70,7 @@ class Wearer:
         self.publisher = publisher = Publisher(name, published, self.clock)
         self.clock_shift_s = 0.0
         self._config, self._streams = config, _NO_STREAMS
-        self.open_streams: dict[tuple[str, str | None], Stream] = {}
+        self._is_open = self.has_lagging_stream = False
         self._run: Run | None = None
         self._devices, self._jumps = Devices(publisher), ClockJumpFilter(self.clock, publisher)
         self._steps = ClockSteps(self.clock, publisher)
@@ -102,10 +105,10 @@ class Wearer:
         if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
-        stream = self.open_streams.get((packet.device, packet.signal))
-        if stream is not None and stream.extend(packet, data, arrival_s):
-            if stream.passed_s > stream.report_at_s:
-                self.advance(stream)
+        stream = self._config.open_streams.get(stream_key(self.publisher.wearer, packet))
+        if stream and packet.t is not None and stream.extend(data, packet.t, arrival_s):
+            if stream.passed_s > stream.report_at_s and self.is_due(stream):
+                finished(self.advance())
             return
         self.close_streams()
         if arrival_s is not None:
@@ -120,25 +123,37 @@ class Wearer:
         self._take_released(self._place(HeldPacket(packet, data, arrival_s)))
         self._open_streams()
 
-    def advance(self, stream: Stream) -> None:
-        """Close the windows that are due, now that `stream` has passed its `report_at_s`."""
-        if (run := self._run) is None:
-            return
-        if stream.passed_s <= run.overdue_s and not run.requested and run.is_waiting():
-            stream.report_at_s = run.overdue_s
-            return
-        self._note_extensions()
-        run.advance()
+    def is_due(self, stream: Stream) -> bool:
+        """Whether `advance` has anything to do, now that `stream` was extended."""
+        if (run := self._run) is None or stream.passed_s <= stream.report_at_s:
+            return False
+        due_s, is_lagging = run.due_s, False
         for each in self._streams.values():
-            each.report_at_s = run.report_at_s(each)
-            if each.passed_s < run.late_s:
-                self.open_streams.pop((each.device, each.signal), None)
+            if each.passed_s <= due_s:
+                is_lagging = True
+                if stream.passed_s <= run.overdue_s and not run.requested and run.is_waiting():
+                    stream.report_at_s = run.overdue_s
+                    return False
+        self.has_lagging_stream = is_lagging
+        self._note_extensions()
+        return True
+
+    def advance(self) -> Steps[None]:
+        """Close the windows that are due."""
+        if (run := self._run) is not None:
+            yield from run.advance()
+            for each in self._streams.values():
+                each.report_at_s = run.report_at_s(each)
+                if each.passed_s < run.late_s:
+                    self._config.open_streams.pop(each.key, None)
 
     def close_streams(self) -> None:
         """Bring the clocks up to date, and let the next packet be placed with every check."""
-        if self.open_streams:
+        if self._is_open:
+            self._is_open = False
             self._note_extensions()
-            self.open_streams.clear()
+            for stream in self._streams.values():
+                self._config.open_streams.pop(stream.key, None)
 
     def settle_jump(self, following: wire.Packet | None = None) -> None:
         """Take a packet that is held for jumping ahead, unless `following` speaks against it."""
@@ -265,9 +280,10 @@ class Wearer:
     def _open_streams(self) -> None:
         run, is_live = self._run, self._config.is_live
         if run is not None and self._jumps.short_jump is None and not self._jumps.long_jump:
-            for key, stream in self._streams.items():
+            self._is_open = True
+            for stream in self._streams.values():
                 if stream.passed_s >= run.late_s and (stream.sender_clock or not is_live):
-                    self.open_streams[key] = stream
+                    self._config.open_streams[stream.key] = stream
                     stream.report_at_s = run.report_at_s(stream)
 
     def _note_extensions(self) -> None:
@@ -329,7 +345,8 @@ class Wearer:
         if self._streams.get((stream.device, stream.signal)) is not stream:
             run.add(stream, start_s + lead_s - clock.origin_s)
         passed_s = stream.passed_s
-        if passed_s >= run.late_s and stream.extend(packet, data, arrival_s):
+        is_alike = packet.rate == stream.rate_hz and passed_s >= run.late_s
+        if is_alike and packet.t is not None and stream.extend(data, packet.t, arrival_s):
             stream.unreported_stamp_s = None
         else:
             stream.accept(start_s - clock.origin_s, data, packet.t is None, run.late_s)
@@ -337,7 +354,7 @@ class Wearer:
         if stream.passed_s > passed_s:
             self.silence.arrived_s = arrival_s
             clock.latest_s = max(clock.latest_s, stream.passed_s)
-            run.advance()
+            finished(run.advance())
         return []
 
     def _start_run(self, first_unix_s: float) -> Run:

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from physio_stream.signals.hints import prefetch
 from physio_stream.signals.stage import AT, KNOWN, Rows, Samples, State, kernel
 
 INTENSITY = 2  # RMS of this second's acceleration without gravity, in g
@@ -61,6 +62,7 @@ class Motion:
 
 @kernel
 def _measure(states: State, samples: Samples, rows: Rows) -> int:
+    prefetch(states)
     state = states[0]
     count = 0
     for index in range(0, len(samples) - AXES + 1, AXES):

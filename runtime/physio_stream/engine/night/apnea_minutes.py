@@ -9,8 +9,8 @@ from physio_stream.engine.clock import LOOKAHEAD_S
 from physio_stream.engine.inference.batches import predict
 from physio_stream.engine.night.epoch_log import EpochLog
 from physio_stream.engine.night.models import NightModels
-from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.state.night import LiveMinutes
+from physio_stream.engine.steps import Steps
 from physio_stream.features.epochs import summaries
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.features.heart import judge_beats

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from physio_stream.engine.night.epoch_cache import EpochCache, StoredEpochs
 from physio_stream.engine.night.epoch_log import whole_log
 from physio_stream.engine.night.reporting import NightReporter
-from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.night import UnscoredNight
+from physio_stream.engine.steps import Steps
 from physio_stream.errors import HubError
 from physio_stream.features.epochs.records import EPOCH_S
 

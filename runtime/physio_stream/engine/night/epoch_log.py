@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from physio_stream.engine.night.epoch_cache import BLANK, EpochCache, StoredEpochs, UnpackedEpochs
-from physio_stream.engine.night.steps import Steps, finished
+from physio_stream.engine.steps import Steps, finished
 from physio_stream.features.epochs import hr_oscillation, records
 from physio_stream.features.epochs.context import Sums, add_rows, new_sums
 from physio_stream.features.epochs.records import EPOCH_S, EpochRecord

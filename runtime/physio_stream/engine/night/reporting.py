@@ -9,10 +9,10 @@ from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, EpochLog
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.scoring import SHORTEST_NIGHT, Night, score_night
 from physio_stream.engine.night.staging import WAKE
-from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.publisher import Publisher
 from physio_stream.engine.state.night import LastNight, NightState, Span, UnscoredNight
 from physio_stream.engine.state.profile import Profile
+from physio_stream.engine.steps import Steps
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.kinds import CUT_SHORT, NAP, PROVISIONAL
 

@@ -11,8 +11,8 @@ from physio_stream.engine.night.apnea_minutes import apnea_minutes, minute_ends
 from physio_stream.engine.night.epoch_log import EPOCHS_PER_HOUR, EpochLog
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.staging import DEEP, UNSCORED, WAKE, Stages, stage_night
-from physio_stream.engine.night.steps import Steps
 from physio_stream.engine.state.night import LiveMinutes
+from physio_stream.engine.steps import Steps
 from physio_stream.features.epochs import records
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.features.epochs.resting import resting_measures

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from physio_stream.signals.hints import prefetch
 from physio_stream.signals.stage import Samples, State, kernel
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -47,6 +48,7 @@ _LEAST_MOVES = 20
 _MARKS = 512  # one a second, but no more than one in `_LEAST_STRIDE` samples
 _LEAST_STRIDE = 8
 _SLOTS = 1024
+_FEW_SAMPLES = 32
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 _STATE = np.dtype(
@@ -67,7 +69,8 @@ _STATE = np.dtype(
         ("is_stuck", "?"),
         ("marks", "u4", _MARKS),
         ("slots", "u2", _SLOTS),  # from a hash to where its mark lies
-    ]
+    ],
+    align=True,
 )
 
 
@@ -106,12 +109,17 @@ def _take_while(
     state, bits = states[0], samples.view(np.uint32)
     marks, slots = state.marks, state.slots
     rolling, count, taken = state.hash, state.count, len(samples)
+    if taken > _FEW_SAMPLES:
+        prefetch(states)
+    busy_from = 0  # the count before which only a match needs more than the hash
     for index in range(len(samples)):
         if abs(samples[index]) < np.inf:
             mixed = np.uint64(bits[index]) * _MIXER
             rolling = (rolling << np.uint64(1)) + (mixed ^ (mixed >> np.uint64(32))) * _MIXER
             mark, slot = np.uint32(rolling >> np.uint64(32)), np.int64(rolling >> np.uint64(54))
             count += 1
+            if count < busy_from and marks[slots[slot]] != mark:
+                continue
             if state.next_check:
                 _lengthen(state, samples[index], sample_s + max(samples[index], 0.0) * unit_s)
             elif marks[slots[slot]] == mark:
@@ -129,6 +137,7 @@ def _take_while(
                 slots[slot] = count // state.stride % _MARKS
                 marks[slots[slot]] = mark
                 state.next_mark += state.stride
+            busy_from = 0 if state.next_check else state.next_mark
         if state.is_stuck != is_stuck:
             taken = index
             break

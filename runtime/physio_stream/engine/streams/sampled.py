@@ -7,7 +7,7 @@ this changes no result, and one call then serves many packets.
 import math
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,14 @@ _STUCK_HOLDS_S = 60.0  # until windows no longer reach the repeats from before i
 _RIVAL_LEAD_S = 0.25  # with two senders, a packet that starts this early is the other one's
 
 
+StreamKey: TypeAlias = tuple[str, str, str | None, float | None, str | None, bool]
+
+
+def stream_key(wearer: str, packet: wire.Packet) -> StreamKey:
+    """All that `packet` of `wearer` must share with the one before it, to extend its stream."""
+    return wearer, packet.device, packet.signal, packet.rate, packet.unit, packet.replay
+
+
 class Stream:
     """Evenly spaced samples. Times are seconds since the run's origin.
 
@@ -47,7 +55,7 @@ class Stream:
         *("_map", "_overlaps", "_pending", "_probe", "_probed_s", "_publisher", "_repetition"),
         *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s"),
         *("_usual_bytes", "_usual_ticks", "arrived_s", "buffers", "closed_s", "device", "fault"),
-        *("first_s", "is_replay", "last_data", "origin_s", "passed_s", "rate_hz", "report_at_s"),
+        *("first_s", "key", "last_data", "origin_s", "passed_s", "rate_hz", "report_at_s"),
         *("scale", "sender_clock", "sensor_fault", "signal", "unit", "unreported_stamp_s"),
     )
 
@@ -86,7 +94,8 @@ class Stream:
         self._gaps: Gaps | None = None
         self._usual_bytes, self._usual_ticks = 0, 0.0  # of the last packet that was measured
         self.sender_clock: SenderClock | None = None
-        self.is_replay, self.origin_s, self.report_at_s = packet.replay, 0.0, -math.inf
+        self.key = stream_key(publisher.wearer, packet)
+        self.origin_s, self.report_at_s = 0.0, -math.inf
         self.unreported_stamp_s: float | None = None
         self.arrived_s: float | None = None
 
@@ -105,28 +114,28 @@ class Stream:
         """The seconds that so many `ticks` last."""
         return ticks * self._tick_s
 
-    def extend(self, packet: wire.Packet, data: bytes, arrival_s: float | None) -> bool:
-        """Take the `data` of `packet` if it starts just where the last ended, and say if it did.
+    def extend(self, data: bytes, stamp_s: float, arrival_s: float | None) -> bool:
+        """Take `data` if its stamp is just where the last ended, and say if it did.
 
-        Nearly every packet does, and this is all that it costs until a window falls due.
+        Nearly every packet's is, and this is all that it costs until a window falls due.
         """
-        stamp_s, sample_clock = packet.t, self._sample_clock
-        if stamp_s is None or packet.rate != self.rate_hz or packet.unit != self.unit:
-            return False
         if len(data) == self._usual_bytes:
             ticks, start_s = self._usual_ticks, stamp_s - self.origin_s
         else:
-            ticks, lead_s = self.measure(data)
+            try:
+                ticks, lead_s = self.measure(data)
+            except PacketError:
+                return False
             start_s = stamp_s - self.origin_s - lead_s
-        exact_s = sample_clock.exact_s
-        if not (-exact_s < start_s - sample_clock.next_s < exact_s and self._running and ticks):
-            return False
-        sample_clock.exact_run += 1
-        self._pending.append(data)
-        self._last_start_s, self.last_data = start_s, data
-        self.unreported_stamp_s, self.arrived_s = stamp_s, arrival_s
-        self.passed_s = sample_clock.add(ticks)
-        return True
+        sample_clock = self._sample_clock
+        if abs(start_s - self.passed_s) < sample_clock.exact_s and self._running and ticks:
+            sample_clock.exact_run += 1
+            self._pending.append(data)
+            self._last_start_s, self.last_data = start_s, data
+            self.unreported_stamp_s, self.arrived_s = stamp_s, arrival_s
+            self.passed_s = sample_clock.add(ticks)
+            return True
+        return False
 
     def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
         """Take any other `data` from `start_s`, less repeats and what lies before `late_s`.

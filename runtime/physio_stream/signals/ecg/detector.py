@@ -12,6 +12,7 @@ from physio_stream.signals import filters
 from physio_stream.signals.ecg.beat_selection import REFRACTORY_S, consider_peak, decide
 from physio_stream.signals.ecg.matched_filter import set_waveform_grid
 from physio_stream.signals.ecg.state import DETECTOR, MAX_CANDIDATES, NEVER, RING, RING_MASK
+from physio_stream.signals.hints import prefetch
 from physio_stream.signals.stage import ODD_SHAPE, Rows, Samples, State, kernel
 
 MAX_WORKING_RATE_HZ = 250.0
@@ -112,6 +113,7 @@ def _hum_taps(rate_hz: float) -> tuple[float, float, float]:
 
 @kernel
 def _detect(states: State, samples: Samples, rows: Rows) -> int:
+    prefetch(states)
     state = states[0]
     state.rows_written = 0
     first = state.samples_seen

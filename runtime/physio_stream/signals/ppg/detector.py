@@ -29,6 +29,7 @@ import numpy as np
 
 from physio_stream.signals import stage
 from physio_stream.signals.filters import low_pass, low_pass_delay_s, step, stored
+from physio_stream.signals.hints import prefetch
 from physio_stream.signals.ppg import quality
 from physio_stream.signals.ppg.impostors import is_impostor, mains_aliases_hz
 from physio_stream.signals.ppg.polarity import vote_on_polarity
@@ -90,6 +91,7 @@ class PulseBeats:
 
 @kernel
 def _detect(states: State, samples: Samples, rows: Rows) -> int:
+    prefetch(states)
     state = states[0]
     count = 0
     index = 0
