@@ -8,11 +8,13 @@ and the kernel that Python calls is optimised once, as a whole.
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core import compiler, ir, types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
-from numba.core.typed_passes import NoPythonSupportedFeatureValidation
+from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AbstractTemplate
 
 
@@ -20,13 +22,14 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
     """Compiles a kernel that Python calls."""
 
     def define_pipelines(self) -> list[Any]:
-        """Return numba's own passes, with `_SkipCounting` before the lowering."""
+        """Return numba's own passes, with `_Lowering` in place of its lowering."""
         state = self.state
+        state.typingctx = _TYPING
         if state.library is None:
             state.library = _Whole(state.targetctx.codegen(), state.func_id.func_qualname)
             state.library.enable_object_caching()
         [passes] = super().define_pipelines()
-        passes.add_pass_after(_SkipCounting, NoPythonSupportedFeatureValidation)
+        passes.passes = [(_Lowering if p is NativeLowering else p, n) for p, n in passes.passes]
         passes.finalize()
         return [passes]
 
@@ -37,9 +40,36 @@ def callee_type(function: Callable[..., Any]) -> Any:
     return types.Function(template)
 
 
+class _Typing:
+    """numba's typing context, which tries every template for each operator, with a memory."""
+
+    def __init__(self) -> None:
+        self._signatures: dict[tuple[Any, ...], Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu_target.typing_context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, *arguments, *dict(keywords).items()
+        if key not in self._signatures:
+            context = cpu_target.typing_context
+            self._signatures[key] = context.resolve_function_type(function, arguments, keywords)
+        return self._signatures[key]
+
+
+_TYPING = _Typing()
+
+
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout  # the module's passes do the rest
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal  # so that one call is enough to inline it
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
 class _Part(_Whole):
@@ -86,35 +116,45 @@ class _Call(AbstractTemplate):  # type: ignore[misc]
         return part
 
 
-@register_pass(mutates_CFG=False, analysis_only=True)
-class _SkipCounting(FunctionPass):  # type: ignore[misc]
+class _Lower(Lower):  # type: ignore[misc]
+    """Writes no instructions to delete a variable that has no reference to give up."""
+
+    def delvar(self, name: str) -> None:
+        context = self.context
+        if context.enable_nrt and _holds_memory(context, self.typeof(name)):
+            super().delvar(name)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):  # type: ignore[misc]
     """Counts no references in a kernel that only borrows its arrays, since each count is atomic."""
 
-    _name = "physio_stream_skip_counting"
+    _name = "physio_stream_lowering"
+    lowering_class = _Lower
 
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
-    def run_pass(self, state: Any) -> bool:
-        is_returned = not state.flags.no_cpython_wrapper and _holds_memory(state, state.return_type)
+    def run_pass(self, state: Any) -> Any:
+        context = state.targetctx
+        is_returned = not state.flags.no_cpython_wrapper and _holds_memory(
+            context, state.return_type
+        )
         statements = (each for block in state.func_ir.blocks.values() for each in block.body)
         if not (is_returned or any(_may_allocate(state, each) for each in statements)):
-            state.targetctx = state.targetctx.subtarget(enable_nrt=False)
-        return False
+            state.targetctx = context.subtarget(enable_nrt=False)
+        return super().run_pass(state)
 
 
 _VIEWS = {"cast", "exhaust_iter", "getiter", "iternext", "pair_first", "pair_second", "build_tuple"}
 
 
 def _may_allocate(state: Any, statement: Any) -> bool:
-    value, kinds = getattr(statement, "value", None), state.typemap
+    value, kinds, context = getattr(statement, "value", None), state.typemap, state.targetctx
     if isinstance(statement, ir.SetItem | ir.StaticSetItem):  # an overlapping source is copied
-        return _holds_memory(state, kinds[statement.value.name])
-    if not isinstance(value, ir.Expr) or not _holds_memory(state, kinds[statement.target.name]):
+        return _holds_memory(context, kinds[statement.value.name])
+    if not isinstance(value, ir.Expr) or not _holds_memory(context, kinds[statement.target.name]):
         return False
     if value.op in ("getitem", "static_getitem"):
         index = value.index if value.op == "getitem" else value.index_var
-        return index is not None and _holds_memory(state, kinds[index.name])
+        return index is not None and _holds_memory(context, kinds[index.name])
     if value.op == "getattr":
         return False
     if value.op == "call":
@@ -124,5 +164,5 @@ def _may_allocate(state: Any, statement: Any) -> bool:
     return value.op not in _VIEWS
 
 
-def _holds_memory(state: Any, kind: Any) -> bool:
-    return bool(state.targetctx.data_model_manager[kind].contains_nrt_meminfo())
+def _holds_memory(context: Any, kind: Any) -> bool:
+    return bool(context.data_model_manager[kind].contains_nrt_meminfo())

@@ -1,5 +1,6 @@
 """Turn the detector's probabilities into evidence for the night, and that into its bounds."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -18,6 +19,7 @@ from physio_stream.features.epochs.summaries import (
     STEPS_PER_UNIT,
     SummaryTable,
 )
+from physio_stream.features.statistics import filled, mean_of, variance_of
 from physio_stream.signals.stage import Floats, Samples, kernel
 
 BLOCK = 10  # epochs from one live judgement to the next
@@ -49,21 +51,31 @@ def evidence(detector: EpochModel, table: SummaryTable, rows: NDArray[np.int64])
 def _weigh(
     probabilities: Samples, table: SummaryTable, rows: NDArray[np.int64], centred: bool
 ) -> Floats:
-    found = np.zeros(len(rows))
-    for index, row in enumerate(rows):
-        stop = row + 1 + centred * (BLOCK // 2)
+    found, all_levels = filled(len(rows), 0.0), filled(BLOCK, 0.0)
+    for index in range(len(rows)):
+        stop = rows[index] + 1 + centred * (BLOCK // 2)
         block = table[max(stop - BLOCK, 0) : stop]
-        levels = block[:, LEVEL][block[:, summaries.OSCILLATION] != MISSING] / STEPS_PER_UNIT
-        log_odds = np.log((probabilities[index, 1] + 1e-6) / (probabilities[index, 0] + 1e-6))
-        has_oximetry = (block[:, summaries.OXIMETRY] >= LEAST_OXIMETRY).mean() >= 0.5
-        if has_oximetry and (block[:, summaries.SPREAD] == MISSING).all():
+        valid = with_oximetry = with_beats = moving = 0
+        for epoch in range(len(block)):
+            if block[epoch, summaries.OSCILLATION] != MISSING:
+                all_levels[valid] = block[epoch, LEVEL] / STEPS_PER_UNIT
+                valid += 1
+            with_oximetry += block[epoch, summaries.OXIMETRY] >= LEAST_OXIMETRY
+            with_beats += block[epoch, summaries.SPREAD] != MISSING
+            moving += block[epoch, summaries.MOVING]
+        log_odds = math.log((probabilities[index, 1] + 1e-6) / (probabilities[index, 0] + 1e-6))
+        has_oximetry = 0 < len(block) <= 2 * with_oximetry
+        if has_oximetry and not with_beats:
             log_odds += _OXIMETER_LOG_ODDS
-        if block[:, summaries.MOVING].sum() > _RESTLESS * BLOCK * STEPS_PER_UNIT:
+        if moving > _RESTLESS * BLOCK * STEPS_PER_UNIT:
             found[index] = -_MOST_LOG_ODDS
-        elif len(levels) >= _LEAST_VALID_EPOCHS and np.isfinite(log_odds):
+        elif valid >= _LEAST_VALID_EPOCHS and math.isfinite(log_odds):
             # The detector takes a steady heart for a sleeping one, and has seen neither of these.
-            most = 0.0 if levels.std() < _LEAST_WANDER else _MOST_LOG_ODDS
-            if 60 / np.exp(levels.mean()) > _FASTEST_BPM:
+            levels = all_levels[:valid]
+            level = mean_of(levels)
+            is_steady = math.sqrt(variance_of(levels, level)) < _LEAST_WANDER
+            most = 0.0 if is_steady else _MOST_LOG_ODDS
+            if 60 / math.exp(level) > _FASTEST_BPM:
                 most = -_MOST_LOG_ODDS
             found[index] = min(max(log_odds, -_MOST_LOG_ODDS), most)
         elif has_oximetry:
