@@ -1,16 +1,19 @@
 """What all wearers of an engine share: the kinds to compute, and what those need."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from physio_stream.engine.clock import TICK_S
 from physio_stream.engine.estimators import ESTIMATORS, estimator_of
 from physio_stream.engine.estimators.base import Estimator, Needs
 from physio_stream.engine.night.backlog import NightQueue
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.recording import EPOCH_HISTORY_S
-from physio_stream.engine.streams.contact import CONTACT_HISTORY_S
+from physio_stream.engine.streams.contact import CONTACT_HISTORY_S, CONTACT_PERIOD_S
 from physio_stream.engine.streams.sampled import Stream, StreamKey
 from physio_stream.engine.streams.stages import StageOutput
+from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.kinds import KINDS, Kind
 from physio_stream.models.model import Model
 
@@ -30,6 +33,7 @@ class EngineConfig:
 
     Attributes:
         history_s: The stage outputs to compute, and how many seconds of each to keep.
+        period_s: How often each of them is read. Its stage need not run in between.
         open_streams: Those that a packet may simply extend, by their `key`.
         night_models: None when nothing depends on the night, and then no epochs are logged.
         night_queue: The wearers whose nights wait to be scored.
@@ -44,6 +48,7 @@ class EngineConfig:
     def __init__(self, kinds: Collection[str], models: Sequence[Model]) -> None:
         self.active: list[ActiveKind] = []
         self.history_s: dict[StageOutput, int] = {}
+        self.period_s: dict[StageOutput, int] = {}
         self.open_streams: dict[StreamKey, Stream] = {}
         self.night_models: NightModels | None = None
         self.scores_nights, self.finds_episodes = False, "episode" in kinds
@@ -63,12 +68,18 @@ class EngineConfig:
     def add(self, active: ActiveKind) -> None:
         """Compute one more kind, for the runs that start from now on."""
         self.active.append(active)
-        needs, history_s = active.needs, [*active.needs.history_s.items()]
-        history_s += CONTACT_HISTORY_S.items()
+        needs = active.needs
+        delay_s = max([active.estimator.delay_s, *(plan.spec.lookahead_s for plan in needs.plans)])
+        self._keep(needs.history_s, math.gcd(active.kind.period_s or TICK_S, delay_s))
+        self._keep(CONTACT_HISTORY_S, CONTACT_PERIOD_S)
         self.scores_nights |= needs.nights and bool(self._night_models.stagers)
         depends_on_time = active.kind.when != "always" and needs.has_windows
         if needs.epochs or needs.nights or (depends_on_time and self._night_models.live_detector):
             self.night_models = self._night_models
-            history_s += EPOCH_HISTORY_S.items()
-        for output, span_s in history_s:
+            self._keep(EPOCH_HISTORY_S, EPOCH_S)
+
+    def _keep(self, history_s: Mapping[StageOutput, int], period_s: int) -> None:
+        for output, span_s in history_s.items():
+            # A run's origin is a whole minute, so only divisors of that keep their place.
+            self.period_s[output] = math.gcd(self.period_s.get(output, 60), period_s)
             self.history_s[output] = max(self.history_s.get(output, 0), span_s + _SPARE_HISTORY_S)

@@ -459,7 +459,7 @@ def _advance(wearer: Wearer, arrival_s: float) -> Steps[None]:
 
 
 def _in_step(due: dict[Wearer, Steps[None]]) -> None:
-    """Take each step for all wearers before the next, since code is quicker when it has just run."""
+    """Take each step for all wearers before the next, as code that has just run is quicker."""
     if due:
         for _ in zip_longest(*due.values()):
             pass

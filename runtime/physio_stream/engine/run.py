@@ -34,7 +34,7 @@ class Run:
     """
 
     __slots__ = (
-        *("_active", "_clock", "_estimators", "_first_s", "_saver", "_tick_s", "_tracker"),
+        *("_clock", "_config", "_estimators", "_first_s", "_saver", "_tick_s", "_tracker"),
         *("_wearer", "_written_s", "due_s", "late_s", "overdue_s", "requested", "stream_set"),
     )
 
@@ -46,7 +46,7 @@ class Run:
         self.stream_set = StreamSet()
         self.late_s = self._written_s = -math.inf
         self.requested: list[Estimator] = []
-        self._active, self._wearer = config.active, wearer
+        self._config, self._wearer = config, wearer
         self._clock, self._tracker = wearer.clock, wearer.tracker
         has_state = wearer.tracker or any(each.needs.plans for each in config.active)
         self._saver = saver if has_state else None
@@ -61,6 +61,7 @@ class Run:
         self._start_estimators(new_outputs, max(first_s, self._tick_s - TICK_S))
         self.stream_set.add(stream)
         stream.origin_s = self._clock.origin_s
+        stream.period_s = math.gcd(60, *(self._config.period_s[each] for each in stream.buffers))
         # The signal that arrived first need not be the one that began first.
         if self._first_s - SKEW_S <= first_s < self._first_s:
             self._first_s = first_s
@@ -70,7 +71,7 @@ class Run:
     def request(self, kinds: Container[str]) -> None:
         """Of the kinds that run only on request, run `kinds` and no others."""
         running = {each.kind.name: each for each in self.requested}
-        wanted = [each for each in self._active if each.kind.name in kinds]
+        wanted = [each for each in self._config.active if each.kind.name in kinds]
         self.requested = [running.get(w.kind.name) or self._new_estimator(w) for w in wanted]
 
     def advance(self) -> Steps[None]:
@@ -126,7 +127,7 @@ class Run:
         return active.estimator(active.kind, active.needs.plans, self.stream_set, self._wearer)
 
     def _start_estimators(self, starting_with: Container[str | None], after_s: float) -> None:
-        for each in self._active:
+        for each in self._config.active:
             is_periodic = each.kind.period_s and each.needs.has_windows
             if is_periodic and each.estimator.starts_with in starting_with:
                 self._estimators.append(self._new_estimator(each))
@@ -152,11 +153,12 @@ class Run:
         quiet = True
         for stream in self.stream_set.streams.values():
             stream.closed_s = tick_s
-            stream.advance()
+            if tick_s % stream.period_s == 0:
+                stream.advance()
+                yield
             quiet = quiet and not stream.present_s(tick_s - _QUIET_S, tick_s)
             if stream.signal == "ppg" and tick_s % 60 == 10:
                 self._check_pulse(stream, tick_s)
-            yield
         if self.stream_set.contact.bands:
             self.stream_set.contact.judge_if_due(tick_s)
         for estimator in self.requested:

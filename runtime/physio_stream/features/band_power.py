@@ -7,6 +7,7 @@ import numpy as np
 from physio_stream.features.heart import is_irregular, variability
 from physio_stream.features.statistics import filled, mean_of, variance_of
 from physio_stream.signals import waveform
+from physio_stream.signals.hints import plus
 from physio_stream.signals.rr_cleaning import GRADE, INTERVAL, NORMAL
 from physio_stream.signals.stage import AT, Floats, Rows, kernel, window_of
 
@@ -99,7 +100,7 @@ def _band_powers(points: Floats, count: int, span_s: float, edges_hz: Floats, ou
                 real = reals[point] * cosines[point] - imaginaries[point] * sines[point]
                 imaginary = reals[point] * sines[point] + imaginaries[point] * cosines[point]
                 reals[point], imaginaries[point] = real, imaginary
-                real_sum, imaginary_sum = real_sum + real, imaginary_sum + imaginary
+                real_sum, imaginary_sum = plus(real_sum, real), plus(imaginary_sum, imaginary)
             power = real_sum * real_sum + imaginary_sum * imaginary_sum
             out[band] += 2 * power / (taper_energy_s * span_s)
 

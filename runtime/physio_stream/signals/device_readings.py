@@ -21,13 +21,13 @@ class ReportedBeats:
 
     def process(self, samples: Samples) -> Rows:
         """Take the next intervals in ms, and return a detection row for each beat."""
-        return _sum_intervals(self._states, samples)
+        rows = np.empty((2 * len(samples), stage.DETECTION_COLUMNS))
+        return rows[: _sum_intervals(self._states, samples, rows)]
 
 
 @kernel
-def _sum_intervals(states: State, intervals_ms: Samples) -> Rows:
+def _sum_intervals(states: State, intervals_ms: Samples, rows: Rows) -> int:
     state = states[0]
-    rows = np.empty((2 * len(intervals_ms), stage.DETECTION_COLUMNS))
     count = 0
     for interval_ms in intervals_ms:
         if not 0 < interval_ms < np.inf:
@@ -40,7 +40,7 @@ def _sum_intervals(states: State, intervals_ms: Samples) -> Rows:
             stage.write_detection(rows, count, at_ms, at_ms, 1.0, not ends_interval)
             count += 1
         state.running = True
-    return rows[:count]
+    return count
 
 
 class Readings:
@@ -52,9 +52,17 @@ class Readings:
 
     def process(self, samples: Samples) -> Rows:
         """Take the next readings, and return a row for each plausible one."""
-        kept = np.flatnonzero((samples >= self._lowest) & (samples <= self._highest))
-        rows = np.empty((len(kept), RATE_COLUMNS))
-        rows[:, AT] = rows[:, KNOWN] = self._count + kept
-        rows[:, READING] = samples[kept]
+        rows, first = np.empty((len(samples), RATE_COLUMNS)), self._count
         self._count += len(samples)
-        return rows
+        return rows[: _keep_real(samples, first, self._lowest, self._highest, rows)]
+
+
+@kernel
+def _keep_real(samples: Samples, first: int, lowest: float, highest: float, rows: Rows) -> int:
+    count = 0
+    for index in range(len(samples)):
+        if lowest <= samples[index] <= highest:
+            rows[count, AT] = rows[count, KNOWN] = first + index
+            rows[count, READING] = samples[index]
+            count += 1
+    return count

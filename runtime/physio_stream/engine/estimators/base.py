@@ -41,7 +41,8 @@ class Needs(NamedTuple):
     kinds: tuple[str, ...] = ()
 
 
-class WearerContext(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class WearerContext:
     """The parts of a wearer that outlast a run. A tracker is None if no kind needs it."""
 
     clock: RunClock

@@ -1,6 +1,7 @@
 """Gather the windows that fall due, across wearers, and run each model once for all of them."""
 
 import logging
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ from physio_stream.wire import Estimate
 # gives None if the row makes no sense.
 ValuesOf: TypeAlias = Callable[[list[float]], dict[str, Any] | str | None]
 
-_LARGEST_BATCH = 64  # beyond this, a network's working memory leaves the cache
+_BATCH_VALUES = 50_000  # with more input, a network's working memory leaves the cache
 _log = logging.getLogger(__name__)
 
 
@@ -63,8 +64,9 @@ class Batches:
 def predict(model: Model, windows: Sequence[Sequence[Samples]]) -> Floats:
     """Run `model` on the inputs of each of `windows`. Where it fails, the rows are NaN."""
     rows = np.full((len(windows), len(model.card.labels) + model.card.embedding), np.nan)
-    for first in range(0, len(windows), _LARGEST_BATCH):
-        batch = slice(first, first + _LARGEST_BATCH)
+    size = _BATCH_VALUES // sum(math.prod(spec.shape) for spec in model.card.inputs) + 1
+    for first in range(0, len(windows), size):
+        batch = slice(first, first + size)
         inputs = zip(model.card.inputs, zip(*windows[batch], strict=True), strict=True)
         try:
             rows[batch] = model.predict({spec.name: np.array(each) for spec, each in inputs})

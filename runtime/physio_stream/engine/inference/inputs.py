@@ -1,6 +1,7 @@
 """What a model's card asks of a window, worked out once."""
 
-from typing import NamedTuple, cast
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,8 @@ from physio_stream.models.model import Model
 from physio_stream.signals import device_readings, eda, motion, rr_cleaning, waveform
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Layout:
     """Where the series of a signal, as a card names it, is found."""
 
     output: StageOutput

@@ -13,7 +13,7 @@ from physio_stream.signals.stage import Rows
 CONTACT_HISTORY_S: dict[StageOutput, int] = dict.fromkeys(
     ("beats", "eda", "motion", "temperature"), CONTACT_WINDOW_S
 )
-_PERIOD_S = 10
+CONTACT_PERIOD_S = 10
 _LEAST_PRESENT_S = 9.0
 # A band goes on sending these from a desk. An ECG or intervals vouch for themselves.
 _SILENCED = ("ppg", "eda", "hr")
@@ -35,7 +35,7 @@ class Contact:
 
     def judge_if_due(self, tick_s: float) -> None:
         """Judge the window that ends at `tick_s`, once the stages have run up to it."""
-        if tick_s % _PERIOD_S == 0:
+        if tick_s % CONTACT_PERIOD_S == 0:
             for device in self.bands:
                 if self._is_off(device, tick_s):
                     self._off_s[device] = tick_s

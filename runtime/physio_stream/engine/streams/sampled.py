@@ -44,6 +44,7 @@ class Stream:
     Each wanted output is kept for its `history_s` before `closed_s`, where the last window ended.
 
     Attributes:
+        period_s: How often its outputs are read.
         unreported_stamp_s: The stamp of the last packet that extended it, until its wearer has
             taken note of that packet and of `arrived_s`.
         report_at_s: The wearer must take note once it has passed this.
@@ -55,7 +56,16 @@ class Stream:
         *("_map", "_overlaps", "_pending", "_probe", "_probed_s", "_publisher", "_repetition"),
         *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s"),
         *("_usual_bytes", "_usual_ticks", "arrived_s", "buffers", "closed_s", "device", "fault"),
-        *("first_s", "key", "last_data", "origin_s", "passed_s", "rate_hz", "report_at_s"),
+        *(
+            "first_s",
+            "key",
+            "last_data",
+            "origin_s",
+            "passed_s",
+            "period_s",
+            "rate_hz",
+            "report_at_s",
+        ),
         *("scale", "sender_clock", "sensor_fault", "signal", "unit", "unreported_stamp_s"),
     )
 
@@ -95,7 +105,7 @@ class Stream:
         self._usual_bytes, self._usual_ticks = 0, 0.0  # of the last packet that was measured
         self.sender_clock: SenderClock | None = None
         self.key = stream_key(publisher.wearer, packet)
-        self.origin_s, self.report_at_s = 0.0, -math.inf
+        self.origin_s, self.period_s, self.report_at_s = 0.0, 0, -math.inf
         self.unreported_stamp_s: float | None = None
         self.arrived_s: float | None = None
 
