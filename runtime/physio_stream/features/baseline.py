@@ -8,6 +8,7 @@ of day. After a break those minutes are made up from the last days, or from thei
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,10 @@ from numpy.typing import NDArray
 from physio_stream.features.catalog import FeatureGroup
 from physio_stream.signals.stage import Floats, Samples, kernel
 
+# [feature, value or weight, centre]. In double precision they would be a third of a wearer's memory.
+Centres: TypeAlias = NDArray[np.float32]
+
+_LARGEST = 1e30
 _CENTRES = 40
 _VALUE, _WEIGHT = 0, 1
 _MEMORY_WINDOWS = 3 * 8640  # three days of windows 10 s apart
@@ -48,8 +53,10 @@ class Baseline:
     )
 
     def __init__(self, group: FeatureGroup) -> None:
-        self.centres = self.recent_centres = np.zeros((len(group.names), 2, _CENTRES + 1))
-        self.morning: Floats | None = None
+        self.centres = self.recent_centres = np.zeros(
+            (len(group.names), 2, _CENTRES + 1), np.float32
+        )
+        self.morning: Centres | None = None
         self.windows = self.morning_windows = 0
         self._followed_s = -math.inf
         self._usual = (*group.usual,)  # numba takes a plain tuple far faster than a named one
@@ -66,7 +73,7 @@ class Baseline:
     def restore(self, feature: int, centres: bytes, windows: int, morning: bool = False) -> None:
         """Load one `feature`'s `centres` from `packed`, which summarise that many `windows`."""
         for value, weight in np.frombuffer(centres, "<f8").reshape(-1, 2).tolist():
-            if np.isfinite(value) and 0 < weight < np.inf:
+            if abs(value) < _LARGEST and 1 / _LARGEST < weight < _LARGEST:
                 values, weights = (self._morning() if morning else self.centres)[feature]
                 _insert(values, weights, value, weight, 1.0)
         if morning:
@@ -101,13 +108,13 @@ class Baseline:
         """Let the whole baseline stand in for the last minutes."""
         self.recent_centres, self._followed_s = self.centres, -math.inf
 
-    def _morning(self) -> Floats:
+    def _morning(self) -> Centres:
         if self.morning is None:
             self.morning = self._new_centres()
         return self.morning
 
-    def _new_centres(self) -> Floats:
-        return np.zeros((len(self.centres), 2, _FEW_CENTRES + 1))
+    def _new_centres(self) -> Centres:
+        return np.zeros((len(self.centres), 2, _FEW_CENTRES + 1), np.float32)
 
 
 def are_ready(baselines: list[Baseline]) -> bool:
@@ -117,8 +124,8 @@ def are_ready(baselines: list[Baseline]) -> bool:
 
 @kernel
 def _learn(
-    centres: Floats,
-    recent: Floats,
+    centres: Centres,
+    recent: Centres,
     values: Floats,
     usual: tuple[int, float, float, float],
     raised_weight: float,
@@ -131,7 +138,7 @@ def _learn(
 
 @kernel
 def _follow(
-    recent: Floats, values: Floats, usual: tuple[int, float, float, float], raised_weight: float
+    recent: Centres, values: Floats, usual: tuple[int, float, float, float], raised_weight: float
 ) -> None:
     feature, lowest_ratio, highest_ratio, margin = usual
     weight = 1.0
@@ -145,7 +152,7 @@ def _follow(
 
 
 @kernel
-def _resume(recent: Floats, earlier: Floats, kept: float) -> None:
+def _resume(recent: Centres, earlier: Centres, kept: float) -> None:
     """Keep the share `kept` of what was `recent`, and make up what is lacking from `earlier`."""
     for feature in range(len(recent)):
         values, weights = recent[feature, _VALUE], recent[feature, _WEIGHT]
@@ -158,15 +165,15 @@ def _resume(recent: Floats, earlier: Floats, kept: float) -> None:
 
 
 @kernel
-def _add(centres: Floats, values: Floats, weight: float, decay: float) -> None:
+def _add(centres: Centres, values: Floats, weight: float, decay: float) -> None:
     for feature in range(len(values)):
-        if np.isfinite(values[feature]):
+        if abs(values[feature]) < _LARGEST:
             own = centres[feature]
             _insert(own[_VALUE], own[_WEIGHT], values[feature], weight, decay)
 
 
 @kernel
-def _weight(centres: Floats, values: Floats, usual: tuple[int, float, float, float]) -> float:
+def _weight(centres: Centres, values: Floats, usual: tuple[int, float, float, float]) -> float:
     feature, lowest_ratio, highest_ratio, margin = usual
     learnt: float = centres[feature, _WEIGHT].sum()
     if not highest_ratio or learnt < _SETTLED_WINDOWS:
@@ -181,7 +188,7 @@ def _weight(centres: Floats, values: Floats, usual: tuple[int, float, float, flo
 
 
 @kernel
-def _insert(values: Floats, weights: Floats, value: float, weight: float, decay: float) -> None:
+def _insert(values: Centres, weights: Centres, value: float, weight: float, decay: float) -> None:
     count, most = 0, len(values) - 1
     while weights[count]:
         weights[count] *= decay
@@ -205,7 +212,7 @@ def _insert(values: Floats, weights: Floats, value: float, weight: float, decay:
 
 
 @kernel
-def quantile(centres: Floats, feature: int, share: float) -> float:
+def quantile(centres: Centres, feature: int, share: float) -> float:
     """Return the quantile `share` (0 to 1) of a `feature`, or NaN if it has no values yet."""
     values, weights = centres[feature, _VALUE], centres[feature, _WEIGHT]
     total = weights.sum()
@@ -224,7 +231,7 @@ def quantile(centres: Floats, feature: int, share: float) -> float:
 
 @kernel
 def gather(
-    values: Floats, centres: Floats, recent: Floats, picks: NDArray[np.int64], out: Samples
+    values: Floats, centres: Centres, recent: Centres, picks: NDArray[np.int64], out: Samples
 ) -> None:
     """Fill a model's input `out` from a window's feature `values` and a baseline's `centres`.
 
