@@ -15,7 +15,7 @@ from benchmarks.speed import (
 )
 
 PARTS = (
-    *("throughput", "latency", "mornings", "footprint", "growth"),
+    *("throughput", "latency", "mornings", "footprint", "first-start", "growth"),
     *("store", "analysis", "commands", "beside"),
 )
 
@@ -35,6 +35,7 @@ def main():
         "mornings": mornings.table(arguments.wearers or (1000,)),
         "store": store.table(),
         "footprint": footprint.table(),
+        "first-start": footprint.first_start(),
         "growth": growth.table(arguments.full),
         "analysis": analysis.table(arguments.full),
         "commands": commands.time_table(),

@@ -67,7 +67,8 @@ class Contender:
 
 
 @contextmanager
-def hub(*options):
+def hub(*options, is_lazy=False):
+    options = options if is_lazy else ("--precompile", *options)
     with tempfile.TemporaryDirectory() as folder:
         places = ["--input", _ANY_PORT, "--output", _ANY_PORT, "--http", "127.0.0.1:0"]
         with _running([*COMMAND, "serve", *places, "--data-dir", folder, *options], folder) as it:

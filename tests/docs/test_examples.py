@@ -1,5 +1,6 @@
 """The examples of the README and the site, exactly as a reader would paste them."""
 
+import functools
 import os
 import re
 import shlex
@@ -13,6 +14,7 @@ import typer
 
 from physio_stream.cli import app
 from tests.docs.blocks import PAGES, ROOT, matches, read_blocks
+from tests.support.processes import running_hub
 
 ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "-")
 COMMANDS = typer.main.get_command(app).commands
@@ -22,6 +24,13 @@ PAGES_ON_CODE = [page for page in PAGES if page.parent.name in ("development", "
 
 def name_of(page):
     return str(page.relative_to(ROOT))
+
+
+@functools.cache
+def compile_every_signal():
+    """A reader takes longer from one block to the next than a hub takes to compile."""
+    with running_hub():
+        pass
 
 
 def follow(page, tmp_path):
@@ -34,6 +43,8 @@ def follow(page, tmp_path):
     can_isolate = shutil.which("unshare") and not subprocess.run([*ISOLATED, "true"]).returncode
     if not can_isolate and any(block.keeps_running for block in blocks):
         pytest.skip("no network namespace with `ip` can be made, and the hub takes fixed ports")
+    if any(block.keeps_running for block in blocks):
+        compile_every_signal()
     for folder in ("home", "work"):
         (tmp_path / folder).mkdir()
     environment = {

@@ -74,9 +74,10 @@ class Process:
 
 
 class RunningHub(Process):
-    """`input`, `output` and `page` are its addresses."""
+    """`input`, `output` and `page` are its addresses. Unless `is_lazy`, it holds no packets."""
 
-    def __init__(self, data_dir, *arguments, **options):
+    def __init__(self, data_dir, *arguments, is_lazy=False, **options):
+        arguments = arguments if is_lazy else ("--precompile", *arguments)
         super().__init__("serve", *ANY_PORTS, "--data-dir", data_dir, *arguments, **options)
         self.data_dir = Path(data_dir)
 

@@ -12,7 +12,7 @@ from tests.support.hubs import ANY
 
 folder, kinds, models = Path(sys.argv[1]), ["heart", "stress"], load_models(None)
 with Hub(Engine("day", kinds, models), ANY, ANY, folder) as hub:
-    hub.precompile()
+    hub.load_kernels(["rr"])
 for _ in sys.stdin:
     if os.fork() == 0:
         with Hub(Engine("day", kinds, models), ANY, ANY, folder, record=True) as hub:

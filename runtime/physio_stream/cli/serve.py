@@ -57,6 +57,12 @@ def serve(
         float | None,
         typer.Option(metavar="DAYS", help="Delete data older than this. By default, all is kept."),
     ] = None,
+    precompile: Annotated[
+        bool,
+        typer.Option(
+            "--precompile", help="Compile for every signal before serving, not when it first comes."
+        ),
+    ] = False,
     config: common.Config = None,
 ) -> None:
     """Take live signals, and publish, store and show estimates."""
@@ -74,7 +80,7 @@ def serve(
     accounts = Accounts(allow_account or ())
     engine = Engine(mode, only, models)
     with Hub(engine, *addresses, folder, keyring, record, keep_days or math.inf, accounts) as hub:
-        stop = _start(hub, page)
+        stop = _start(hub, page, precompile)
         with relaying(choices, hub.input_address, pair, ble_log, hub.own_key), connect(hub):
             hub.run(stop)
 
@@ -105,7 +111,7 @@ def demo(
         tempfile.TemporaryDirectory(prefix="physio-stream-demo-") as scratch,
         Hub(Engine(models=models), *addresses, data_dir or Path(scratch), keyring) as hub,
     ):
-        stop = _start(hub, page, is_demo=True)
+        stop = _start(hub, page, precompile=True, is_demo=True)
         with subscribe(address=hub.output_address, key=hub.own_key) as subscription:
             title = "Simulated wearers: these are not real people"
             viewer = Thread(target=show, args=(subscription, title, stop))
@@ -125,13 +131,13 @@ def _keyring(folder: Path, is_required: bool, *addresses: str) -> "Keyring | Non
     return Keyring(folder) if is_required or any(map(is_exposed, addresses)) else None
 
 
-def _start(hub: "Hub", page: WebSettings | None, is_demo: bool = False) -> Event:
+def _start(hub: "Hub", page: WebSettings | None, precompile: bool, is_demo: bool = False) -> Event:
     """Make `hub` and its page ready, and return the event that SIGINT and SIGTERM set."""
     from physio_stream.web.service import WebService
 
     if service := page and WebService(hub, page, is_demo):
         hub.attach(service)
-    hub.precompile()
+    hub.load_kernels(wire.SIGNALS if precompile else ())
     stop = common.stop_on_signal()
     for model in hub.engine.models:
         _log.info("model %s runs on %s", model.id, model.provider)

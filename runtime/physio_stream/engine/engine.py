@@ -86,6 +86,9 @@ class Engine:
         self._wearers: dict[str, Wearer] = {}
         self._nobody = Publisher("", self._published, RunClock())
         self._beats_wanted: set[str] = set()
+        self._paused: set[str] = set()
+        # A hub sets this. It says whether the hub keeps a packet, to feed it later.
+        self.holds: Callable[[wire.Packet, float | None], bool] | None = None
 
     def feed(
         self, packet: bytes | str | wire.Packet | Mapping[str, Any], arrival_s: float | None = None
@@ -109,6 +112,8 @@ class Engine:
                 packet = wire.decode_packet(packet)
             elif not isinstance(packet, wire.Packet):
                 packet = _as_packet(packet)
+            if self.holds is not None and self.holds(packet, arrival_s):
+                return None
             wearer = self._wearers.get(packet.wearer) or self._admit(packet.wearer)
             if packet.replay is not wearer.profile.is_replay:
                 wearer = self._route(wearer, packet, arrival_s)
@@ -216,6 +221,17 @@ class Engine:
         if wearer in self._wearers:
             self._wearers[wearer].request(["beat"] if wanted else [])
 
+    def pause(self, wearer: str, is_paused: bool = True) -> None:
+        """Note whether a hub is holding a wearer's packets, so that this is no silence.
+
+        Args:
+            wearer: The wearer's name. They need not have sent anything yet.
+            is_paused: True while packets are held, and False once all have been fed.
+        """
+        (self._paused.add if is_paused else self._paused.discard)(wearer)
+        if wearer in self._wearers:
+            self._wearers[wearer].close_streams()  # or `feed_frames` would not ask `holds`
+
     def mode_of(self, wearer: str) -> wire.Mode | None:
         """Look up the mode that was last set for a wearer.
 
@@ -257,8 +273,11 @@ class Engine:
             now_s: The present Unix time, by the clock that gave `feed` its `arrival_s`.
 
         Returns:
-            The sensors by device, or None if nothing has come since an `end` event.
+            The sensors by device, or None if nothing has come since an `end` event, or while
+            the wearer is paused.
         """
+        if wearer in self._paused:
+            return None
         return self._wearers[wearer].sensors(now_s) if wearer in self._wearers else {}
 
     @property
@@ -294,6 +313,8 @@ class Engine:
         idle, queue = [], self.config.night_queue
         self.config.is_live, queue.now_s = True, now_s
         for name in self._wearers if wearers is None else wearers:
+            if name in self._paused:
+                continue
             wearer = self._wearers[name]
             try:
                 is_idle = wearer.pass_time(now_s + wearer.clock_shift_s)

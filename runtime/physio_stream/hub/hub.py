@@ -1,9 +1,11 @@
 """The live hub: sockets and the store around one engine."""
 
+import gc
 import logging
 import math
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from functools import partial
 from itertools import compress, islice
@@ -20,8 +22,8 @@ from physio_stream.hub.attention import Attention
 from physio_stream.hub.call_queue import CallQueue
 from physio_stream.hub.chores import Chores
 from physio_stream.hub.flushes import Flushes
+from physio_stream.hub.held_packets import HeldPackets
 from physio_stream.hub.memory_watchdog import MemoryWatchdog
-from physio_stream.hub.precompile import precompile
 from physio_stream.sinks.observer import Observer
 from physio_stream.sinks.zeromq import Output
 from physio_stream.sources.zeromq import Input
@@ -45,13 +47,14 @@ _DRAINED_MS = 20
 _LEAST_CLOCK_STEP_S = 5.0
 _EXPECTED_S = 600.0  # a wearer who sent so lately before the start is expected back
 _MOST_STANDING = 1000  # in a bookmark
+_STOPPING = "packets are held, so the hub does not stop"
 _log = logging.getLogger(__name__)
 
 
 class Hub(AbstractContextManager["Hub"]):
     """Feeds an engine from the input socket, and stores and publishes its estimates.
 
-    It listens from the moment that it is made, so early senders queue while the kernels compile.
+    It listens from the moment that it is made, so early senders queue while the kernels load.
     While `run` is running, other threads must reach the engine through `calls`.
 
     Args:
@@ -106,6 +109,7 @@ class Hub(AbstractContextManager["Hub"]):
             if record:
                 recorder = PacketRecorder(data_dir, math.inf if keep_days == math.inf else _DAY_S)
                 self._recorder = opened.enter_context(closing(recorder))
+            self.held = opened.enter_context(closing(HeldPackets(engine, self.store.profile)))
             self._first_cursor = self.store.cursor()
             engine.use_storage(self.store, self._now_s())
             for started, stress in self.store.open_episodes():  # the last hub was killed
@@ -127,7 +131,7 @@ class Hub(AbstractContextManager["Hub"]):
     def losses(self) -> dict[str, int]:
         """Count what was refused or dropped since the start, by cause."""
         return {
-            "refused_packets": self._refused_count,
+            "refused_packets": self._refused_count + self.held.refused,
             "refused_keys": self._input.refused_keys + self._output.refused_keys,
             "refused_accounts": self.accounts.refused,
             "unstored_messages": self.store.lost_messages,
@@ -136,9 +140,16 @@ class Hub(AbstractContextManager["Hub"]):
             "memory_cuts": self._watchdog.cuts,
         }
 
-    def precompile(self) -> None:
-        """Load every kernel now, and take the memory then in use as the hub's normal size."""
-        precompile(self.engine)
+    def load_kernels(self, signals: Iterable[str] = ()) -> None:
+        """Load the compiled kernels, and take the memory then in use as the hub's normal size.
+
+        Those of `signals` are compiled first, if need be. Any others are compiled in child
+        processes once a packet needs them.
+        """
+        self.held.start(signals)
+        # The collector would otherwise walk the libraries' many objects again and again.
+        gc.collect()
+        gc.freeze()
         self._watchdog.calibrate()
 
     def run(self, stop: threading.Event) -> None:
@@ -150,12 +161,14 @@ class Hub(AbstractContextManager["Hub"]):
         frames: list[bytes] = []
         while not stop.is_set():
             wait_ms = _FLUSH_WAIT_MS if self._flushes else _IDLE_WAIT_MS
-            ready = dict(poller.poll(0 if frames or self._chores.are_left else wait_ms))
+            is_busy = frames or self._chores.are_left or self.held.can_feed
+            ready = dict(poller.poll(0 if is_busy else wait_ms))
             if self._output.socket in ready:
                 self._answer_subscribers()
             if self.calls.wakeup_fd in ready:
                 self.calls.run()
             frames = self._process_some(frames)
+        self.held.finish(_STOPPING)
         # Senders count what has reached the socket as delivered.
         deadline_s = time.monotonic() + _DRAIN_S
         while frames or self._input.socket.poll(_DRAINED_MS):
@@ -163,6 +176,7 @@ class Hub(AbstractContextManager["Hub"]):
                 _log.warning("stopping while packets still arrive; those on their way are lost")
                 break
             frames = self._process_some(frames)
+        self.held.finish(_STOPPING)
         self.engine.end_episodes()
         self.process([], chores_s=_AWAIT_NIGHTS_S)
         if self._input.owes_receipts and not frames:
@@ -188,6 +202,7 @@ class Hub(AbstractContextManager["Hub"]):
 
         Returns:
             For each frame that was fed, its error or None; and the messages that were published.
+            A frame that is held for its kernels has no error yet.
         """
         now_s, until_s = self._now_s(), time.monotonic() + within_s
         refusals = self.engine.feed_frames(frames, now_s, lambda: time.monotonic() < until_s)
@@ -200,6 +215,8 @@ class Hub(AbstractContextManager["Hub"]):
         if self._recorder and None in refusals:
             taken = [frame for frame, error in zip(frames, refusals, strict=True) if not error]
             self._recorder.add(Batch(now_s, self._chores.expired_s, taken))
+        if self.held:
+            self.held.feed(_SLICE_S)
         until_s, may_block = time.monotonic() + chores_s, chores_s == math.inf
         is_due, evicted = self._chores.expire(now_s, until_s, not self.store.is_failing)
         self._chores.score_nights(until_s, is_behind and not may_block)
@@ -243,7 +260,8 @@ class Hub(AbstractContextManager["Hub"]):
         if self._input.owes_receipts:
             now_s = time.monotonic()
             self._receipts_due_s = min(self._receipts_due_s, now_s + _AWAIT_NIGHTS_S)
-            if not left and (now_s > self._receipts_due_s or not self.engine.has_unscored_nights):
+            is_due = now_s > self._receipts_due_s or not self.engine.has_unscored_nights
+            if is_due and not (left or self.held):
                 self._receipts_due_s = math.inf
                 self._flushes.then(self._input.promise_receipts())
         return left

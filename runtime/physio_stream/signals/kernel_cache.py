@@ -15,7 +15,7 @@ from typing import Any
 
 import filelock
 from numba.core import config
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
@@ -86,7 +86,16 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
             return super().compile(signature)
 
 
+class _Entries(CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, result: Any) -> tuple[Any, ...]:
+        # Loading would import the module of each numba function that is called, for its constants.
+        *rest, environments = super().reduce(result)
+        return *rest, tuple(each for each in environments if each.consts)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _Entries
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba would first import its whole compiler, and SciPy's BLAS with it.
         rtsys.initialize(context)

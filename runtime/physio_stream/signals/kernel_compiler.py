@@ -34,6 +34,11 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
         return [passes]
 
 
+def import_compiler() -> None:
+    """Import the parts of numba that only compiling needs."""
+    cpu_target.target_context.refresh()
+
+
 def callee_type(function: Callable[..., Any]) -> Any:
     """Return the numba type by which other kernels call `function`."""
     template = type(function.__name__, (_Call,), {"key": staticmethod(function), "parts": {}})

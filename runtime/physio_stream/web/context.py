@@ -43,7 +43,7 @@ class HubHandle:
         Raises:
             HubError: The hub is too busy, or a check-in among the packets is not on disk.
         """
-        refusals, published = await self._call(lambda: self._hub.process(frames, chores_s=0.0))
+        refusals, published = await self._call(lambda: self._process(frames))
         for each in published:
             if each.kind == "notice" and each.values and each.values["code"] == "checkin_unsaved":
                 raise HubError(each.values["message"])
@@ -79,6 +79,13 @@ class HubHandle:
     def counters(self) -> tuple[int, bool, dict[str, int]]:
         """Return at once the packets received, whether the store works, and the losses by cause."""
         return self._hub.packet_count, not self._hub.store.is_failing, self._hub.losses()
+
+    def _process(self, frames: list[bytes]) -> tuple[list[PacketError | None], list[Estimate]]:
+        held_before = self._hub.held.checkins
+        outcome = self._hub.process(frames, chores_s=0.0)
+        if self._hub.held.checkins > held_before:
+            raise HubError("the check-in was taken, but is not on disk until the hub has compiled")
+        return outcome
 
     async def _call(self, call: Callable[[], _Result]) -> _Result:
         future = asyncio.wrap_future(self._hub.calls.submit(call))

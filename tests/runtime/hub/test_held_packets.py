@@ -1,0 +1,204 @@
+"""Hubs that compile while they serve. Suspending the compiler makes it take as long as needed."""
+
+import json
+import os
+import signal
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from physio_stream import Engine, Sender, subscribe, wire
+from physio_stream.errors import HubError
+from physio_stream.hub import held_packets
+from physio_stream.hub.hub import Hub
+from physio_stream.sources import simulator
+from physio_stream.sources.files import Recording
+from physio_stream.sources.replay.packetize import packets
+from physio_stream.store.packet_file import read_batches
+from tests.support.hubs import ANY
+from tests.support.processes import RunningHub
+from tests.support.signals import T0
+from tests.support.waiting import PATIENCE_S, until
+
+ECG = Recording(simulator.chest_strap(120).tracks[:1])
+RR = simulator.sleeper(120)
+
+
+def packets_of(recording, wearer):
+    return [packet for _, packet in packets(recording, wearer, T0, 1.0)]
+
+
+def hearts(estimates, wearer):
+    return [
+        (e.end, e.values, e.reason) for e in estimates if (e.wearer, e.kind) == (wearer, "heart")
+    ]
+
+
+def expected(sent):
+    engine = Engine("day", ["heart"])
+    for packet in sent:
+        engine.feed(packet)
+    found = hearts(engine.collect(), sent[0].wearer)
+    assert sum(values is not None for _, values, _ in found) > 10
+    return found
+
+
+def stored(hub):
+    return [wire.decode_estimate(json.dumps(each)) for each in hub.stored()]
+
+
+def post(hub, packet):
+    headers = {"Content-Type": "application/msgpack"}
+    request = urllib.request.Request(
+        f"{hub.page.rstrip('/')}/api/packets", wire.encode_packet(packet), headers
+    )
+    try:
+        with urllib.request.urlopen(request) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code
+
+
+@contextmanager
+def cold_hub(folder, *arguments, **variables):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | variables
+    arguments = "--only", "heart", "--mode", "day", *arguments
+    with RunningHub(folder / "data", *arguments, is_lazy=True, env=variables) as hub:
+        hub.wait_until_ready()
+        yield hub
+
+
+@contextmanager
+def suspended_compiler(parent):
+    until(parent.children)
+    [child] = parent.children()
+    until(lambda: "-m" in child.cmdline() and "serve" not in child.cmdline())
+    child.suspend()
+    try:
+        yield child
+    finally:
+        child.resume()
+
+
+def test_only_the_wearer_of_a_new_signal_waits_and_nothing_is_lost(tmp_path):
+    ana, bo, cy = packets_of(RR, "ana"), packets_of(ECG, "bo"), packets_of(RR, "cy")
+    with cold_hub(tmp_path, "--record") as hub, Sender("ana", hub.input) as sender:
+        assert not [*tmp_path.glob("cache/**/*.nbc")]
+        for packet in ana:
+            sender.send_packet(packet)
+        sender.flush()
+        assert hearts(stored(hub), "ana") == expected(ana)
+        assert not [*tmp_path.glob("cache/ecg*/*.nbc")]
+
+        with subscribe("cy", address=hub.output, timeout_s=PATIENCE_S) as subscription:
+            until(
+                lambda: (
+                    post(hub, wire.Packet("cy", event="marker", value=""))
+                    and subscription.receive(0.2)
+                )
+            )
+            assert post(hub, bo[0]) == 200
+            with suspended_compiler(psutil.Process(hub.process.pid)):
+                for packet in [*bo[1:], *cy]:
+                    sender.send_packet(packet)
+                published = []
+                while len(hearts(published, "cy")) < len(expected(cy)):
+                    published.append(next(subscription))
+                assert post(hub, wire.Packet("di", "ecg", [0.0], rate=1)) == 400
+                assert post(hub, wire.Packet("bo", event="checkin", value={"vigor": 1})) == 503
+                with Sender("bo", hub.input, timeout_s=0.5) as impatient:
+                    impatient.event("marker", "late")
+                    with pytest.raises(HubError, match="did not confirm"):
+                        impatient.flush()
+                assert not hearts(stored(hub), "bo")
+                hub.process.send_signal(signal.SIGTERM)
+                hub.wait_for("does not stop until")
+        assert hub.wait() == 0
+    assert hearts(stored(hub), "bo") == expected(bo)
+    assert hearts(published, "cy") == expected(cy)
+    assert "checkin" in [(each.values or {}).get("code") for each in stored(hub)]
+    assert "compiled for ecg in" in "".join(hub.log)
+    [recording] = tmp_path.glob("data/recordings/*")
+    recorded = [wire.decode_packet(f) for batch in read_batches(recording) for f in batch.frames]
+    assert [each for each in recorded if each.wearer == "bo"][: len(bo)] == bo
+
+    with cold_hub(tmp_path) as hub, Sender("di", hub.input) as sender:
+        for packet in packets_of(ECG, "di"):
+            sender.send_packet(packet)
+        sender.flush()
+        assert hearts(stored(hub), "di") == expected(bo)
+        assert "compiling" not in "".join(hub.log)
+
+
+def test_without_a_cache_the_kernels_pass_through_a_temporary_folder(tmp_path):
+    (tmp_path / "cache").write_text("not a folder")
+    (scratch := tmp_path / "scratch").mkdir()
+    only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "TMPDIR": str(scratch)}
+    with cold_hub(tmp_path, **only_there) as hub, Sender("ana", hub.input) as sender:
+        for packet in (ana := packets_of(RR, "ana")):
+            sender.send_packet(packet)
+        sender.flush()
+        assert [*scratch.glob("**/*.nbc")]
+        libraries = [each.path for each in psutil.Process(hub.process.pid).memory_maps()]
+        assert not any("cython_blas" in each for each in libraries)  # numba's compiler loads it
+        assert hub.stop() == 0
+    assert hearts(stored(hub), "ana") == expected(ana)
+    assert "".join(hub.log).count("NUMBA_CACHE_DIR") == 1
+    assert not [*scratch.iterdir()]
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """It finds only the kernels of rr in the cache."""
+    monkeypatch.setattr(held_packets, "load_compiled", lambda _: {"rr"})
+    with Hub(Engine("day", ["heart"]), ANY, ANY, tmp_path) as hub:
+        hub.held.start(())
+        yield hub
+
+
+def process(hub, sent):
+    refusals, estimates = hub.process([*map(wire.encode_packet, sent)])
+    assert not any(refusals)
+    return estimates
+
+
+def test_a_wearer_who_adds_a_signal_keeps_their_order_and_does_not_fall_silent(hub, caplog):
+    both = packets_of(Recording([*RR.tracks, *ECG.tracks]), "ana")
+    sent = [each for each in both if each.signal != "ecg" or each.t >= T0 + 60]
+    estimates = process(hub, sent[:-20])
+    assert hub.held and max(each.end for each in estimates) <= T0 + 60
+    hub.engine.expire(hub._now_s() + 3600)
+    for child in psutil.Process().children():
+        if "physio_stream.hub.compilation" in child.cmdline():
+            child.kill()
+    for packet in sent[-20:]:
+        estimates += process(hub, [packet])
+    until(lambda: estimates.extend(process(hub, [])) or not hub.held)
+    assert hearts(estimates, "ana") == expected(sent)
+    assert "the hub will do it itself" in caplog.text
+
+
+def test_past_the_limit_every_sender_waits(hub, monkeypatch):
+    monkeypatch.setattr(held_packets, "MOST_BYTES", 10_000)
+    sent = packets_of(ECG, "ana")
+    assert process(hub, sent[:5]) == []
+    assert hearts(process(hub, sent[5:]), "ana") == expected(sent)
+    assert not hub.held
+
+
+def test_a_saved_profile_is_not_taken_up_before_its_kernels_are_ready(hub, monkeypatch):
+    process(hub, packets_of(RR, "ana"))
+    hub.store.flush()
+    monkeypatch.setattr(held_packets, "load_compiled", lambda _: set())
+    engine = Engine("day", ["heart"])
+    held = held_packets.HeldPackets(engine, hub.store.profile)
+    held.start(())
+    for name in ("ana", "bo"):
+        engine.feed(wire.Packet(name, event="mode", value="night"), T0)
+    assert engine.wearers() == ["bo"]
+    held.finish("testing")
+    assert engine.mode_of("ana") == "night"
