@@ -96,16 +96,16 @@ class Install:
         return output
 
     @contextmanager
-    def hub(self, command: str) -> Iterator[str]:
+    def hub(self, *command: str) -> Iterator[str]:
         """Run a hub, and yield all that it prints until it is ready."""
-        with self.start("physio-stream", command, *ADDRESSES) as process:
+        with self.start("physio-stream", *command, *ADDRESSES) as process:
             assert process.stdout is not None
             try:
                 output = ""
                 while "ready: input" not in output and (line := process.stdout.readline()):
                     output += line
                 if "ready: input" not in output:
-                    check(False, f"{command} starts; it printed:\n{output}")
+                    check(False, f"{command[0]} starts; it printed:\n{output}")
                 threading.Thread(target=process.stdout.read, daemon=True).start()
                 yield output
             finally:
@@ -169,11 +169,11 @@ def check_read_only(install: Install) -> None:
             output = install.run("python", "-c", CALL_ACROSS_FILES)
             check("NUMBA_CACHE_DIR" in output, "with nowhere to write, kernels run, with advice")
         with install.hub("serve") as output:
-            check(f"data saved to '{install.home}" in output, "read-only: the first start compiles")
-        with install.hub("serve") as output:
-            check(
-                "data loaded" in output and "saved" not in output, "read-only: the second does not"
-            )
+            check("saved" not in output, "read-only: a hub serves before it has compiled")
+        with install.hub("serve", "--precompile") as output:
+            check(f"data saved to '{install.home}" in output, "read-only: --precompile compiles")
+        with install.hub("serve", "--precompile") as output:
+            check("data loaded" in output and "compiling" not in output, "read-only: only once")
     del install.variables["NUMBA_DEBUG_CACHE"]
 
 
