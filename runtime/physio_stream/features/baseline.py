@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from physio_stream.features.catalog import FeatureGroup
 from physio_stream.signals.stage import Floats, Samples, kernel
 
-# [feature, value or weight, centre]. In double precision they would be a third of a wearer's memory.
+# [feature, value or weight, centre]. In double precision, they are a third of a wearer's memory.
 Centres: TypeAlias = NDArray[np.float32]
 
 _LARGEST = 1e30
