@@ -6,6 +6,7 @@ The designs are closed forms of the bilinear transform, so a hub starts without 
 import math
 from typing import TypeAlias
 
+from physio_stream.signals.hints import times_plus
 from physio_stream.signals.stage import Floats, kernel
 
 # b0, b1, b2, a1, a2, with a0 = 1.
@@ -54,8 +55,8 @@ def stored(taps: Floats) -> Section:
 def step(section: Section, x: float, z1: float, z2: float) -> tuple[float, float, float]:
     """Filter the sample `x`; return the output and the new delay states `z1` and `z2`."""
     b0, b1, b2, a1, a2 = section
-    y = b0 * x + z1
-    return y, b1 * x - a1 * y + z2, b2 * x - a2 * y
+    y = times_plus(b0, x, z1)
+    return y, times_plus(-a1, y, times_plus(b1, x, z2)), times_plus(-a2, y, b2 * x)
 
 
 @kernel

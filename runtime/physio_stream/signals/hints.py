@@ -17,6 +17,16 @@ def _plus(typing_context: Any, total: Any, term: Any) -> Any:
     return total(total, total), add
 
 
+def _times_plus(typing_context: Any, factor: Any, value: Any, term: Any) -> Any:
+    def fuse(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
+        return builder.call(
+            builder.module.declare_intrinsic("llvm.fmuladd", kind.args[:1], kind), values
+        )
+
+    return types.float64(*[types.float64] * 3), fuse
+
+
 def _prefetch(typing_context: Any, states: Any) -> Any:
     def fetch(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(states)(context, builder, values[0])
@@ -38,6 +48,8 @@ def _prefetch(typing_context: Any, states: Any) -> Any:
 # `total = plus(total, term)` adds in whichever order is quickest. Unlike numba's `fastmath`, it
 # leaves all other arithmetic exactly as it is written.
 plus: Any = intrinsic(_plus)
+# `times_plus(a, b, c)` is `a * b + c`, in one instruction where the processor has one.
+times_plus: Any = intrinsic(_times_plus)
 # `prefetch(array)` starts to load a contiguous array. Among many wearers, one's state has left the
 # cache by their next window, and a kernel would wait for each piece of it in turn.
 prefetch: Any = intrinsic(_prefetch)

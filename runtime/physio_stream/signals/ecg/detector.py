@@ -12,7 +12,7 @@ from physio_stream.signals import filters
 from physio_stream.signals.ecg.beat_selection import REFRACTORY_S, consider_peak, decide
 from physio_stream.signals.ecg.matched_filter import set_waveform_grid
 from physio_stream.signals.ecg.state import DETECTOR, MAX_CANDIDATES, NEVER, RING, RING_MASK
-from physio_stream.signals.hints import prefetch
+from physio_stream.signals.hints import prefetch, times_plus
 from physio_stream.signals.stage import ODD_SHAPE, Rows, Samples, State, kernel
 
 MAX_WORKING_RATE_HZ = 250.0
@@ -183,23 +183,24 @@ def _filter_until_due(state: State, samples: Samples, position: int) -> int:
     hold = int(PEAK_HOLD_S * state.rate_hz)
 
     while position < len(samples) and now < min(peak_due, decision_due):
-        if not math.isfinite(samples[position]):
+        sample = samples[np.uint64(position)]
+        if not abs(sample) < np.float32(np.inf):
             break
-        block_sum += samples[position] - origin
+        block_sum += sample - origin
         block_count += 1
         position += 1
         if block_count < decimation:
             continue
         x, block_sum, block_count = block_sum, 0.0, 0
-        notched = outer * (x + x4) + inner * (x1 + x3) + centre * x2
+        notched = times_plus(outer, x + x4, times_plus(inner, x1 + x3, centre * x2))
         x1, x2, x3, x4 = x, x1, x2, x3
         if now < HUM_TAPS - 1:  # hum gets through until every tap holds a sample
             _, low1, low2 = filters.settle(low_pass, notched)
             _, high1, high2 = filters.settle(high_pass, notched)
         smooth, low1, low2 = filters.step(low_pass, notched, low1, low2)
         band, high1, high2 = filters.step(high_pass, smooth, high1, high2)
-        power = keep * power + gain * abs(band)
-        before, envelope = envelope, keep * envelope + gain * power
+        power = times_plus(keep, power, gain * abs(band))
+        before, envelope = envelope, times_plus(keep, envelope, gain * power)
         now += 1
         slot = now & RING_MASK
         state.raw[slot], state.smooth[slot] = x, smooth
