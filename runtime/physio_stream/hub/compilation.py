@@ -1,6 +1,7 @@
 """Compile kernels in other processes, which leaves the hub its time and its memory."""
 
 import functools
+import gc
 import logging
 import multiprocessing
 import os
@@ -114,6 +115,7 @@ def _main() -> None:
     kinds, model_paths, work = pickle.load(sys.stdin.buffer)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     workers = min(cores, len(work), psutil.virtual_memory().available // _WORKER_BYTES)
+    gc.disable()  # these processes end soon
     import_compiler()  # once, where the workers are forked
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     with ProcessPoolExecutor(max(workers, 1), context) as pool:

@@ -5,7 +5,9 @@ inside each of its callers. Here a kernel that another kernel calls is only tran
 and the kernel that Python calls is optimised once, as a whole.
 """
 
+import functools
 from collections.abc import Callable
+from inspect import iscode
 from typing import Any
 
 from llvmlite.binding import Linkage
@@ -16,6 +18,9 @@ from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
 from numba.core.typed_passes import NativeLowering
 from numba.core.typing.templates import AbstractTemplate
+from numba.core.untyped_passes import InlineClosureLikes
+
+_PYTHON_ENTRY = "_ZN7cpython"  # how the name of the function that Python calls begins
 
 
 class Compiler(compiler.Compiler):  # type: ignore[misc]
@@ -30,6 +35,8 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
             state.library.enable_object_caching()
         [passes] = super().define_pipelines()
         passes.passes = [(_Lowering if p is NativeLowering else p, n) for p, n in passes.passes]
+        if not any(map(iscode, state.func_id.code.co_consts)):  # it has no closure to look for
+            passes.passes = [each for each in passes.passes if each[0] is not InlineClosureLikes]
         passes.finalize()
         return [passes]
 
@@ -62,27 +69,61 @@ class _Typing:
         return self._signatures[key]
 
 
-_TYPING = _Typing()
+class _Operator(types.Function):  # type: ignore[misc]
+    """The type of an operator, with the same memory. Lowering asks for each signature again."""
+
+    def __init__(self, original: Any) -> None:
+        super().__init__(original.templates)
+        self._impl_keys, self._signatures = original._impl_keys, {}
+
+    def get_call_type(self, _: Any, arguments: Any, keywords: Any) -> Any:
+        if (key := (*arguments, *dict(keywords).items())) not in self._signatures:
+            context = cpu_target.typing_context
+            self._signatures[key] = super().get_call_type(context, arguments, keywords)
+        return self._signatures[key]
+
+
+class _LoweringTyping(_Typing):
+    def resolve_value_type(self, value: Any) -> Any:
+        kind = cpu_target.typing_context.resolve_value_type(value)
+        return _operator(kind) if getattr(value, "__module__", None) == "_operator" else kind
+
+
+_TYPING, _LOWERING_TYPING = _Typing(), _LoweringTyping()
+_operator = functools.cache(_Operator)
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """The LLVM IR of one kernel, without that of its callees."""
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout  # the whole's passes do the rest
+
+    def _get_module_for_linking(self) -> Any:
+        return self._final_module
 
 
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout  # the module's passes do the rest
+    _optimize_functions = _Part._optimize_functions
+
+    def finalize(self) -> None:
+        callees = list(dict.fromkeys(self._linking_libraries))
+        for each in callees:  # it grows meanwhile
+            if isinstance(each, _Part):
+                callees += [x for x in dict.fromkeys(each._linking_libraries) if x not in callees]
+        # One of numba's own functions is linked only if a call to it is there already.
+        self._linking_libraries = sorted(callees, key=lambda each: not isinstance(each, _Part))
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            if function.linkage == Linkage.linkonce_odr:
+            if not (function.is_declaration or function.name.startswith(_PYTHON_ENTRY)):
                 function.linkage = Linkage.internal  # so that one call is enough to inline it
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)
-
-
-class _Part(_Whole):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
 
 
 class _Call(AbstractTemplate):  # type: ignore[misc]
@@ -138,7 +179,7 @@ class _Lowering(NativeLowering):  # type: ignore[misc]
     lowering_class = _Lower
 
     def run_pass(self, state: Any) -> Any:
-        context = state.targetctx
+        context = state.targetctx = state.targetctx.subtarget(typing_context=_LOWERING_TYPING)
         is_returned = not state.flags.no_cpython_wrapper and _holds_memory(
             context, state.return_type
         )
