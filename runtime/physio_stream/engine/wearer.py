@@ -124,8 +124,8 @@ class Wearer:
         self._open_streams()
 
     def is_due(self, stream: Stream) -> bool:
-        """Whether `advance` has anything to do, now that `stream` was extended."""
-        if (run := self._run) is None or stream.passed_s <= stream.report_at_s:
+        """Whether `advance` has anything to do, now that `stream` has passed `report_at_s`."""
+        if (run := self._run) is None or not (stream.passed_s > run.due_s or run.requested):
             return False
         due_s, is_lagging = run.due_s, False
         for each in self._streams.values():
@@ -134,7 +134,8 @@ class Wearer:
                 if stream.passed_s <= run.overdue_s and not run.requested and run.is_waiting():
                     stream.report_at_s = run.overdue_s
                     return False
-        self.has_lagging_stream = is_lagging
+        # Later windows need more of this stream, so its next packet must not overtake `advance`.
+        stream.report_at_s, self.has_lagging_stream = -math.inf, is_lagging
         self._note_extensions()
         return True
 

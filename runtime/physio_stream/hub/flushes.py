@@ -19,6 +19,13 @@ class Flushes:
         """Leave `call` for when all that the store has now is written, or has failed to be."""
         self._waiting.append((self._thread.submit(self._flush), call))
 
+    def in_turn(self, call: Callable[[], None]) -> None:
+        """Make `call` after those that wait, which is at once if none does."""
+        if self._waiting:
+            self._waiting.append((self._waiting[-1][0], call))
+        else:
+            call()
+
     def run(self, may_block: bool) -> None:
         """Make the calls whose time has come, or all of them if this `may_block`."""
         while self._waiting and (may_block or self._waiting[0][0].done()):

@@ -38,7 +38,10 @@ _IDLE_WAIT_MS = 100
 _SLICE_S = 0.02
 _CHORES_S = 0.005  # after each batch, for silences and nights
 _BACKLOG_FRAMES = 512
-_AWAIT_NIGHTS_S = 2.0  # for a receipt, and on stopping; the store keeps those that still wait
+_AWAIT_NIGHTS_S = 2.0  # for a receipt
+_LAST_NIGHTS_S = 0.5  # on stopping; the store keeps those that still wait
+# Each batch has a cost of its own, so after a small one the next is given time to grow.
+_SMALL_BATCH, _GATHER_S = 64, 0.001
 _FLUSH_WAIT_MS = 2
 _LINGER_S = 0.2
 _DRAIN_S = 0.5
@@ -46,6 +49,7 @@ _DAY_S = 86_400.0
 _DRAINED_MS = 20
 _LEAST_CLOCK_STEP_S = 5.0
 _EXPECTED_S = 600.0  # a wearer who sent so lately before the start is expected back
+_YOUNG_OBJECTS = 10_000  # so that most of a batch's objects are gone before the collector looks
 _MOST_STANDING = 1000  # in a bookmark
 _STOPPING = "packets are held, so the hub does not stop"
 _log = logging.getLogger(__name__)
@@ -150,6 +154,7 @@ class Hub(AbstractContextManager["Hub"]):
         # The collector would otherwise walk the libraries' many objects again and again.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         self._watchdog.calibrate()
 
     def run(self, stop: threading.Event) -> None:
@@ -167,7 +172,10 @@ class Hub(AbstractContextManager["Hub"]):
                 self._answer_subscribers()
             if self.calls.wakeup_fd in ready:
                 self.calls.run()
+            count_before = self.packet_count
             frames = self._process_some(frames)
+            if not (is_busy or frames) and 0 < self.packet_count - count_before < _SMALL_BATCH:
+                time.sleep(_GATHER_S)
         self.held.finish(_STOPPING)
         # Senders count what has reached the socket as delivered.
         deadline_s = time.monotonic() + _DRAIN_S
@@ -178,7 +186,7 @@ class Hub(AbstractContextManager["Hub"]):
             frames = self._process_some(frames)
         self.held.finish(_STOPPING)
         self.engine.end_episodes()
-        self.process([], chores_s=_AWAIT_NIGHTS_S)
+        self.process([], chores_s=_LAST_NIGHTS_S)
         if self._input.owes_receipts and not frames:
             self._flushes.then(self._input.promise_receipts())
         self._flushes.run(may_block=True)
@@ -279,23 +287,22 @@ class Hub(AbstractContextManager["Hub"]):
         if episodes and may_block:
             self.store.flush()
         elif episodes:
-            self._flushes.then(
-                partial(self._send, episodes, [*map(wire.encode_estimate, episodes)])
-            )
+            late = episodes, [*map(wire.encode_estimate, episodes)]
+            self._flushes.then(partial(self._output.publish, *late))
+        # Observers get the store's order, since an event stream resumes after its last message.
+        for observer in self._observers:
+            self._flushes.in_turn(partial(observer.publish, estimates, messages))
+        if episodes and not may_block:
             is_sent = [each.kind != "episode" for each in estimates]
             estimates, messages = [*compress(estimates, is_sent)], [*compress(messages, is_sent)]
-        self._send(estimates, messages)
-        return estimates
-
-    def _send(self, estimates: list[Estimate], messages: list[bytes]) -> None:
         self._output.publish(estimates, messages)
-        for observer in self._observers:
-            observer.publish(estimates, messages)
+        return estimates
 
     def _answer_subscribers(self) -> None:
         for wearer, wanted in self._output.beat_requests():
             self.want_beats(wearer, self._output, wanted)
         if self._output.wants_bookmark:
+            self._flushes.run(may_block=True)  # all up to its cursor must have been published
             if not self.store.is_failing:
                 self.store.flush()
             with suppress(HubError):  # without an answer, a subscriber goes on with live messages

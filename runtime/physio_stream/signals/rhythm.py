@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from physio_stream.signals.hints import plus
 from physio_stream.signals.stage import Floats, State, kernel
 
 _INTERVALS = 64  # the latest, which are judged together
@@ -101,8 +102,9 @@ def _log_odds(logs: Floats, normal_step: float, artefact_share: float) -> float:
     least, total = math.inf, 0.0
     for lag in range(1, _LONGEST_LAG + 1):
         roots = 0.0  # of differences, so that a few ectopic or missed beats count for little
-        for index in range(lag, len(logs)):
-            roots += math.sqrt(abs(logs[index] - logs[index - lag]))
+        later = logs[lag:]
+        for index in range(len(later)):
+            roots = plus(roots, math.sqrt(abs(later[index] - logs[index])))
         difference = (roots / (len(logs) - lag)) ** 2 + 0.003
         least, total = min(least, difference), total + difference
     product, power = 0.0, 1e-9

@@ -16,6 +16,7 @@ from physio_stream.engine.inference.batches import Batches
 from physio_stream.engine.publisher import Publisher, withdraw
 from physio_stream.hub.hub import Hub
 from physio_stream.report.document import Reporter
+from physio_stream.sinks.observer import Observer
 from physio_stream.sources import simulator
 from physio_stream.store.queries import History
 from tests.support.models import feature_card
@@ -136,6 +137,22 @@ def test_an_episode_ends_once_when_the_hub_stops(tmp_path, is_killed):
         found = History(tmp_path).estimates("ana", 0, 2 * T0, ["episode"])
         assert states(found) == ["started"] + ["ended"] * (not (is_killed and packets))
     assert (found[1].start, found[1].end) == (found[0].start, T0 + 470)
+
+
+def test_an_episode_that_waits_for_the_disk_keeps_its_place_for_observers(tmp_path):
+    seen = []
+
+    class Follower(Observer):
+        def publish(self, estimates, messages):
+            seen.extend(messages)
+
+    with Hub(new_engine(), "tcp://127.0.0.1:*", "tcp://127.0.0.1:*", tmp_path) as hub:
+        hub.attach(Follower())
+        hub.process([wire.encode_packet(packet) for packet in strap(480)], chores_s=0.0)
+        hub.process([])
+        hub.store.flush()
+        assert seen == list(hub.store.messages("ana"))
+    assert states(map(wire.decode_estimate, seen)) == ["started"]
 
 
 def test_each_episode_is_told_once():

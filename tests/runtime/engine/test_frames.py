@@ -1,0 +1,99 @@
+"""`feed_frames` takes shortcuts, and must give what `feed` gives."""
+
+from functools import cache
+from operator import itemgetter
+
+import msgspec
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from physio_stream import wire
+from physio_stream.engine import Engine
+from physio_stream.engine.estimators.heart import HeartEstimator
+from physio_stream.sources import simulator
+from physio_stream.sources.replay.packetize import packets
+from tests.support.signals import T0
+
+SECONDS = 100
+MISHAPS = {
+    "lost": lambda packet: [],
+    "twice": lambda packet: [packet, packet],
+    "jitter": lambda packet: [replace(packet, t=packet.t + 0.02)],
+    "leap": lambda packet: [replace(packet, t=packet.t + 500)],
+    "unstamped": lambda packet: [replace(packet, t=None)],
+    "cut": lambda packet: [replace(packet, values=packet.values[:-1])],
+    "empty": lambda packet: [replace(packet, values=b"")],
+    "missing": lambda packet: [replace(packet, values=b"\xff" * len(packet.values))],
+    "replay": lambda packet: [replace(packet, replay=True)],
+    "end": lambda packet: [packet, wire.Packet(packet.wearer, event="end")],
+    "night": lambda packet: [wire.Packet(packet.wearer, event="mode", value="night"), packet],
+}
+replace = msgspec.structs.replace
+
+
+@cache
+def ward(packet_s=1.0):
+    devices = simulator.chest_strap, simulator.wristband, simulator.sleeper
+    return [
+        (at_s, packet)
+        for name, device in zip(("ana", "ben", "cy"), devices, strict=True)
+        for at_s, packet in packets(device(SECONDS), name, T0, packet_s)
+        if packet.event is None
+    ]
+
+
+def as_json(packet):
+    if isinstance(packet.values, bytes) and len(packet.values) % 4 == 0:
+        values = np.frombuffer(packet.values, "<f4").tolist()
+        return msgspec.json.encode(replace(packet, values=values))
+    return wire.encode_packet(packet)
+
+
+def by_wearer(engine):
+    found = (replace(each, run="") for each in engine.collect())
+    return sorted(found, key=lambda each: each.wearer)
+
+
+@given(
+    mishaps=st.dictionaries(st.integers(0, 400), st.sampled_from(list(MISHAPS)), max_size=12),
+    packet_s=st.sampled_from([1.0, 5.0, 8.0]),
+    motion_lag_s=st.sampled_from([0, 3, 9, 12]),
+    batch=st.sampled_from([1, 7, 60, 1000]),
+    encode=st.sampled_from([wire.encode_packet, as_json]),
+)
+def test_frames_in_batches_give_the_messages_of_single_ones(
+    mishaps, packet_s, motion_lag_s, batch, encode
+):
+    lagged = [(at_s + motion_lag_s * (each.signal == "acc"), each) for at_s, each in ward(packet_s)]
+    frames = [
+        encode(each)
+        for place, (_, packet) in enumerate(sorted(lagged, key=itemgetter(0)))
+        for each in (MISHAPS[mishaps[place]](packet) if place in mishaps else [packet])
+    ]
+    single, batched, found = Engine("day"), Engine("day"), []
+    for first in range(0, len(frames), batch):
+        some, arrival_s = frames[first : first + batch], T0 + SECONDS * first / len(frames)
+        expected = [str(single.feed(frame, arrival_s)) for frame in some]
+        assert list(map(str, batched.feed_frames(some, arrival_s))) == expected
+        found += (expected := by_wearer(single))
+        assert by_wearer(batched) == expected
+    assert any(each.status == "ok" for each in found if each.kind == "heart")
+
+
+def test_a_fault_in_one_wearers_window_spares_those_who_are_due_with_them(monkeypatch):
+    estimate = HeartEstimator.estimate
+
+    def failing(self, end_s):
+        if self.wearer.publisher.wearer == "ben" and end_s == 50:
+            raise RuntimeError("a bug")
+        estimate(self, end_s)
+
+    monkeypatch.setattr(HeartEstimator, "estimate", failing)
+    engine = Engine("day", ["heart"])
+    engine.feed_frames([wire.encode_packet(p) for _, p in sorted(ward(), key=itemgetter(0))], T0)
+    found = engine.collect()
+    notices = [(e.wearer, e.values["code"]) for e in found if e.kind == "notice"]
+    assert notices == [("ben", "internal_error")]
+    ends_s = [e.end - T0 for e in found if (e.wearer, e.kind) == ("ana", "heart")]
+    assert ends_s == list(range(5, SECONDS, 5))
