@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -59,7 +60,6 @@ class Compilation:
         names, took_s = ", ".join(sorted(self._compiling)), time.monotonic() - self._started_s
         if status:
             _log.warning("compiling for %s failed (%d); the hub will do it itself", names, status)
-            self.close()
         else:
             _log.info("compiled for %s in %.0f s; later starts are quick", names, took_s)
         self.ready |= self._compiling
@@ -74,10 +74,7 @@ class Compilation:
 
     def close(self) -> None:
         """End the child process and its workers. The kernels that they have finished are kept."""
-        if self._child is not None and self._child.poll() is None:
-            with suppress(psutil.Error):
-                for worker in psutil.Process(self._child.pid).children():
-                    worker.kill()
+        if self._child is not None:
             self._child.kill()
             self._child.wait()
 
@@ -111,6 +108,15 @@ def _rehearse(kinds: frozenset[str], model_paths: tuple[Path, ...], rehearsal: R
     rehearse(_template(kinds, model_paths), rehearsal)
 
 
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _main() -> None:
     kinds, model_paths, work = pickle.load(sys.stdin.buffer)
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
@@ -118,7 +124,7 @@ def _main() -> None:
     gc.disable()  # these processes end soon
     import_compiler()  # once, where the workers are forked
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(max(workers, 1), context) as pool:
+    with ProcessPoolExecutor(max(workers, 1), context, _end_with_parent) as pool:
         list(pool.map(functools.partial(_rehearse, kinds, model_paths), work))
 
 

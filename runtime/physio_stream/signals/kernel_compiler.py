@@ -69,12 +69,13 @@ class _Typing:
         return self._signatures[key]
 
 
-class _Operator(types.Function):  # type: ignore[misc]
+class _Operator(types.Function):
     """The type of an operator, with the same memory. Lowering asks for each signature again."""
 
     def __init__(self, original: Any) -> None:
         super().__init__(original.templates)
-        self._impl_keys, self._signatures = original._impl_keys, {}
+        self._impl_keys = original._impl_keys
+        self._signatures: dict[tuple[Any, ...], Any] = {}
 
     def get_call_type(self, _: Any, arguments: Any, keywords: Any) -> Any:
         if (key := (*arguments, *dict(keywords).items())) not in self._signatures:
@@ -108,6 +109,7 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 
 class _Whole(JITCodeLibrary):  # type: ignore[misc]
     _optimize_functions = _Part._optimize_functions
+    _linking_libraries: list[Any]
 
     def finalize(self) -> None:
         callees = list(dict.fromkeys(self._linking_libraries))

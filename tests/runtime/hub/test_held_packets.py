@@ -151,6 +151,25 @@ def test_without_a_cache_the_kernels_pass_through_a_temporary_folder(tmp_path):
     assert not [*scratch.iterdir()]
 
 
+def test_no_worker_outlives_a_compiler_that_is_killed(tmp_path):
+    with cold_hub(tmp_path) as hub:
+        assert post(hub, packets_of(RR, "ana")[0]) == 200
+        [child] = until(psutil.Process(hub.process.pid).children)
+        until(lambda: [*tmp_path.glob("cache/**/*.lock")])
+        workers = child.children()
+        child.kill()
+        hub.wait_for("the hub will do it itself")
+        assert workers
+        until(lambda: not any(map(is_alive, workers)))
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """It finds only the kernels of rr in the cache."""
