@@ -23,7 +23,7 @@ from physio_stream.hub.rehearsal import Rehearsal, rehearsals, rehearse
 from physio_stream.models.model import OnnxModel
 from physio_stream.signals.kernel_compiler import import_compiler
 
-_WORKER_BYTES = 200 * 2**20
+_WORKER_BYTES = 250 * 2**20
 _log = logging.getLogger(__name__)
 
 
