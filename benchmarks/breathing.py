@@ -19,8 +19,8 @@ LARGE_RESPONSE_US = 0.1
 
 
 def read_track(path, signal):
-    (track,) = read_recording(path, Hints(signal)).tracks
-    return track
+    tracks = read_recording(path, Hints(signal)).tracks  # a wristband's EDA brings its temperature
+    return next(track for track in tracks if track.signal == signal)
 
 
 def rate_of(times_s, end_s):
