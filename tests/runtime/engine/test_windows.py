@@ -1,5 +1,7 @@
 """The windows that an engine hands out are those that it gives a model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from physio_stream.engine.engine import WINDOW
 from physio_stream.kinds import KINDS
 from physio_stream.models.model import load_models
 from physio_stream.sources import simulator
+from physio_stream.sources.files import Recording
 
 
 def windows(specs, period_s, like, recording):
@@ -33,6 +36,20 @@ def test_a_model_gives_the_published_value_from_the_handed_out_inputs(kind, mode
             assert estimate.values["tension"]["probability"] == pytest.approx(expected, abs=1e-5)
         else:
             assert estimate.values["probability"] == pytest.approx(row[1], abs=1e-5)
+
+
+def test_a_model_that_reads_no_beats_is_handed_no_window_of_exertion():
+    (rest,) = simulator.sleeper(300).tracks
+    fast_ms = np.random.default_rng(0).normal(400, 3, 600).astype(np.float32)
+    beats = replace(rest, values=np.concatenate([rest.values, fast_ms, rest.values]))
+    eda = next(each for each in simulator.wristband(800).tracks if each.signal == "eda")
+    recording = Recording([beats, eda])
+    model = next(each for each in load_models() if each.card.name == "stress-eda")
+    published = estimates(recording, Engine("day", ["stress"], [model]), "ana")
+    expected = [(e.end, e.reason) for e in published if e.kind == "stress"]
+    handed = windows([model.card], 10, "stress", recording)
+    assert [(e.end, e.reason) for e in handed] == expected
+    assert "exertion" in {each.reason for each in handed}
 
 
 def test_without_a_kinds_rules_exercise_has_windows_too():

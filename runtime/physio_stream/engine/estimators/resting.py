@@ -1,7 +1,7 @@
 """Kinds that are given only for windows that exercise does not explain: stress and mood."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import ClassVar
 
 from physio_stream.engine.clock import LOOKAHEAD_S
@@ -11,8 +11,6 @@ from physio_stream.engine.inference.inputs import InputPlan
 from physio_stream.engine.inference.window import Window
 from physio_stream.features.catalog import RATE
 from physio_stream.features.exertion import is_exercising, is_exerted, recovered_s
-from physio_stream.kinds import Kind
-from physio_stream.models.model import Model
 
 
 class RestingEstimator(ModelEstimator):
@@ -22,9 +20,9 @@ class RestingEstimator(ModelEstimator):
     _recovered_s = -math.inf
 
     @classmethod
-    def needs(cls, kind: Kind, models: Sequence[Model]) -> Needs:
-        """What the models of `kind` read, and beats over their window, to tell exertion by."""
-        needs = super().needs(kind, models)
+    def needs_of(cls, plans: Iterable[InputPlan]) -> Needs:
+        """What `plans` read, and beats over their window, to tell exertion by."""
+        needs = super().needs_of(plans)
         beats_s = max(needs.history_s.get(output, 0) for output in ("beats", "motion"))
         return needs._replace(history_s={**needs.history_s, "beats": beats_s})
 
