@@ -59,7 +59,7 @@ def _sentences(
     def given(*names: str) -> int:
         return sum(any(row[name] is not None for name in names) for row in rows)
 
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba"))
     yield (
         f"Signals were analysed with physio-stream {version('physio-stream')} (Python "
         f"{platform.python_version()}, {libraries}), pooling each person's segments of a condition."

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from physio_stream.analysis.conditions.spline import quadratic_spline
 from physio_stream.signals.stage import Floats, kernel
 
 BANDS_HZ = {"lf": (0.04, 0.15), "hf": (0.15, 0.4)}
@@ -29,10 +30,8 @@ def successive(earlier_ms: Floats, later_ms: Floats, count: int) -> dict[str, fl
 
 def spectrum(times_s: Floats, intervals_ms: Floats) -> dict[str, float]:
     """Each band's power and peak, by Welch's method with Hann windows of half the span."""
-    from scipy.interpolate import make_interp_spline  # which takes longer to load than to use
-
     grid_s = np.arange(times_s[0], times_s[-1], 1 / GRID_HZ)
-    series = make_interp_spline(times_s, intervals_ms, k=2)(grid_s)
+    series = quadratic_spline(times_s, intervals_ms, grid_s)
     size = min(len(series) // 4 * 2, _LONGEST_WELCH_S * GRID_HZ)  # even, so that three fit
     taper = np.hanning(size + 1)[:-1]
     windows = sliding_window_view(series - series.mean(), size)[:: size // 2]
