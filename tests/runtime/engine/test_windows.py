@@ -9,6 +9,7 @@ from physio_stream import Engine, PhysioError
 from physio_stream.analysis.estimates import estimates
 from physio_stream.engine.engine import WINDOW
 from physio_stream.kinds import KINDS
+from physio_stream.models.card import SeriesInput, WindowSpec
 from physio_stream.models.model import load_models
 from physio_stream.sources import simulator
 from physio_stream.sources.files import Recording
@@ -50,6 +51,20 @@ def test_a_model_that_reads_no_beats_is_handed_no_window_of_exertion():
     handed = windows([model.card], 10, "stress", recording)
     assert [(e.end, e.reason) for e in handed] == expected
     assert "exertion" in {each.reason for each in handed}
+
+
+@pytest.mark.parametrize(
+    ("period_s", "lookahead_s"), [(5, 0), (35, 0), (40, 20), (60, 55), (90, 30), (120, 0), (420, 0)]
+)
+def test_a_window_holds_all_of_a_signal_that_nothing_else_reads(period_s, lookahead_s):
+    inputs = (SeriesInput("resp", 20, "resp", 5),)
+    spec = WindowSpec(signals=("resp",), inputs=inputs, window_s=20, lookahead_s=lookahead_s)
+    recording = replace(simulator.chest_strap(1000), start_s=1_700_000_070.0)
+    given = [each for each in windows([spec], period_s, None, recording) if each.values]
+    measured = [each.values["resp"][1].mean() for each in given[:-1]]
+    assert measured
+    assert min(measured) >= 0.99  # at the recording's end, the last step may lack its sample
+    assert np.diff([each.end for each in given]) == pytest.approx(period_s)
 
 
 def test_without_a_kinds_rules_exercise_has_windows_too():
