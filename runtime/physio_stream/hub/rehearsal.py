@@ -8,6 +8,8 @@ import numpy as np
 
 from physio_stream import wire
 from physio_stream.engine import Engine
+from physio_stream.features.baseline import Baseline
+from physio_stream.features.catalog import GROUPS
 from physio_stream.features.heart import variability
 from physio_stream.signals.kernel_cache import NotCompiled, loading_only
 from physio_stream.sources import simulator
@@ -59,7 +61,7 @@ def rehearse(template: Engine, rehearsal: Rehearsal) -> None:
         engine.feed(packet)
     engine.collect()
     if mode == "night":
-        variability(np.empty((0, 1)), False)  # a night's RMSSD needs far more sleep than this
+        _rehearse_morning()
 
 
 def load_compiled(template: Engine) -> set[str]:
@@ -84,11 +86,19 @@ def load_compiled(template: Engine) -> set[str]:
     return ready
 
 
+def _rehearse_morning() -> None:
+    """Call the kernels that only a whole night, the hour after it and a saved profile reach."""
+    variability(np.empty((0, 1)), False)
+    baseline = Baseline(group := GROUPS[0])
+    baseline.learn(np.zeros(len(group.names)), is_morning=True)
+    baseline.restore(0, baseline.packed()[0], 1)
+
+
 @functools.cache
 def _track(signal: str, seconds: int, is_flat: bool) -> Track:
     if is_flat:
         track = _track(signal, seconds, False)
-        value = 2500 if signal == "rr" else 90
+        value = 3000 if signal == "rr" else 90  # too long an interval to give a rate
         return Track(signal, np.full_like(track.values, value), track.rate_hz)
     if signal == "rr":
         return simulator.sleeper(seconds).tracks[0]

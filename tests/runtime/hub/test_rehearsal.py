@@ -1,9 +1,11 @@
 import functools
 import sys
 
+import numpy as np
 import pytest
 
 from physio_stream import Engine, wire
+from physio_stream.engine.state.storage import EpochCollector
 from physio_stream.hub.rehearsal import rehearsals, rehearse
 from physio_stream.signals.kernel_cache import Kernel
 from physio_stream.sources import simulator
@@ -59,8 +61,40 @@ def live(recording):
         engine.collect()
 
 
+def eventful():
+    """Beats that are lost in noise, a morning, and then a return from the saved profile."""
+    (beats,) = simulator.sleeper(900).tracks
+    noise = Track("rr", np.tile(np.float32([100, 3000]), 20), None, beats.duration_s)
+    engine = Engine("night")
+    engine.use_storage(storage := OneProfile())
+    for _, packet in packets(Recording([beats, noise]), "ana", 0.0, 5.0):
+        if packet.event is None:
+            engine.feed(packet)
+    engine.feed(wire.Packet("ana", event="mode", value="day"))
+    for _, packet in packets(Recording([beats]), "ana", 1000.0, 5.0):
+        engine.feed(packet)
+    returned = Engine()
+    returned.use_storage(storage)
+    returned.feed(wire.Packet("ana", event="up"))
+
+
+class OneProfile(EpochCollector):
+    def save_profile(self, wearer, profile, *_):
+        self.profile = lambda _: profile
+
+
 def names(calls):
     return sorted(kernel.__name__ for kernel, *_ in calls)
+
+
+def test_rehearsals_call_the_kernels_of_noise_mornings_and_restarts(called):
+    for each in rehearsals({"rr"}):
+        rehearse(Engine(), each)
+    prepared = set(called)
+    called.clear()
+    eventful()
+    assert {"is_exercising", "_insert"} <= {*names(called)}
+    assert names(called - prepared) == []
 
 
 def test_rehearsals_call_every_kernel_that_a_wearer_with_their_signals_does(called):
