@@ -35,8 +35,10 @@ def test_an_apple_health_export_of_2_gb_reads_in_under_400_mb(tmp_path):
                 file.write(RECORD.format(kind=kind, at=at, value=60 + minutes * 17 % 31))
             minutes += 1
         file.write("</HealthData>\n")
+    # Through a small parent, since a process inherits its parent's peak.
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", READ, path]
     try:
-        printed = subprocess.check_output([sys.executable, "-c", READ, path], text=True)
+        printed = subprocess.check_output(command, text=True)
     finally:
         path.unlink()
     print(printed)
