@@ -41,7 +41,7 @@ _BACKLOG_FRAMES = 512
 _AWAIT_NIGHTS_S = 2.0  # for a receipt
 _LAST_NIGHTS_S = 0.5  # on stopping; the store keeps those that still wait
 # Each batch has a cost of its own, so after a small one the next is given time to grow.
-_SMALL_BATCH, _GATHER_S = 64, 0.001
+_SMALL_BATCH, _GATHER_S = 32, 0.001
 _FLUSH_WAIT_MS = 2
 _LINGER_S = 0.2
 _DRAIN_S = 0.5

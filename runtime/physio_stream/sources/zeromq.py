@@ -1,8 +1,8 @@
 """The hub's input socket."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 import zmq
 
@@ -13,6 +13,7 @@ from physio_stream.transport.keys import Grant, Keyring
 from physio_stream.transport.server_socket import ServerSocket
 
 _BATCH = 1024
+_REFILL_S = 0.003
 _NO_WAIT = int(zmq.NOBLOCK)
 _QUEUE_FRAMES = 100  # for each sender: 400 MiB at most, within the memory watchdog's headroom
 _LARGEST_FRAME_BYTES = 4 * wire.MAX_PACKET_BYTES
@@ -46,21 +47,29 @@ class Input(ServerSocket):
         self._receive = self._receive_allowed if keyring else self.socket.recv
 
     def frames(self) -> list[bytes]:
-        """Return the frames that are waiting, up to a batch, without blocking."""
-        frames, room, receive = [], _LARGEST_FRAME_BYTES, self._receive
+        """Return the frames that are waiting, up to a batch. It waits only behind a full queue."""
+        frames: list[bytes] = []
+        room, receive, until_s = _LARGEST_FRAME_BYTES, self._receive, time.monotonic() + _REFILL_S
         self.refusals.clear()
         if self._keyring:
             self._grants = self._keyring.current()
-        with suppress(zmq.Again):
-            for _ in range(_BATCH):
+        for _ in range(_BATCH):
+            try:
                 frame = receive(_NO_WAIT)
-                if frame == b"" and self.socket.rcvmore:
-                    self._receipts.append(self.socket.recv(copy=False))
-                elif frame is not None:
-                    frames.append(frame)
-                    room -= len(frame)
-                    if room < 0:
-                        break
+            except zmq.Again:
+                # A queue holds far less than a batch, and ZeroMQ's thread is now filling it again.
+                was_full = len(frames) >= _QUEUE_FRAMES // 2  # it is filled once half empty
+                if was_full and time.monotonic() < until_s and self.socket.poll(1):
+                    continue
+                break
+            if frame:
+                frames.append(frame)
+                if (room := room - len(frame)) < 0:
+                    break
+            elif frame is not None and self.socket.rcvmore:
+                self._receipts.append(self.socket.recv(copy=False))
+            elif frame is not None:
+                frames.append(frame)
         return frames
 
     @property
