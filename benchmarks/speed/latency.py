@@ -5,11 +5,8 @@ the tick at which every kind falls due.
 """
 
 import gc
-import sqlite3
 import time
 from collections import defaultdict
-from contextlib import closing
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -18,11 +15,9 @@ from benchmarks.speed import crowds
 from benchmarks.speed.contenders import PEER_LEAD_IN_S, answered, hub, peer
 from benchmarks.speed.throughput import PEER
 from physio_stream.engine.clock import LOOKAHEAD_S
-from physio_stream.store.schema import FILE_NAME
 
 _HUB_SPAN_S = (244, 304)
 _PEER_SPAN_S = (PEER_LEAD_IN_S, PEER_LEAD_IN_S + 10)
-_DAY_S = 86_400
 
 
 def pace(contender, timed_frames):
@@ -84,28 +79,16 @@ def measure(contender, wearers, span_s, closes_after_s):
     )
 
 
-def messages_mb(folder):
-    """The store's size, less the profiles and baseline updates, which do not grow."""
-    with closing(sqlite3.connect(folder / FILE_NAME)) as store:
-        (size,) = store.execute(
-            "SELECT page_count * page_size - (SELECT sum(length(profile)) FROM profiles) "
-            "- (SELECT total(length(lessons)) FROM lessons) "
-            "FROM pragma_page_count, pragma_page_size"
-        ).fetchone()
-    return size / 1e6
-
-
 def table(sizes):
     yield (
         *("wearers", "contender", "median, ms", "99%, ms", "most, ms", "messages"),
-        *("of a core", "MB (over idle)", "written, MB/s", "answered", "stored, MB a wearer-day"),
+        *("of a core", "MB (over idle)", "written, MB/s", "answered"),
     )
     for wearers in sizes:
         with hub() as contender:
             contender.send(crowds.bedtimes(wearers))
             cells = measure(contender, wearers, _HUB_SPAN_S, LOOKAHEAD_S)
-            daily_mb = messages_mb(Path(contender.folder)) / wearers * _DAY_S / _HUB_SPAN_S[1]
-        yield f"{wearers:,}", "`serve`", *cells, f"{daily_mb:.1f}"
+        yield f"{wearers:,}", "`serve`", *cells
         with peer("peer_loop", "sleepecg") as contender:
             cells = measure(contender, wearers, _PEER_SPAN_S, crowds.ECG_PACKET_S)
-        yield f"{wearers:,}", PEER, *cells, ""
+        yield f"{wearers:,}", PEER, *cells

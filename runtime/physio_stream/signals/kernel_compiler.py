@@ -10,7 +10,7 @@ from collections.abc import Callable
 from inspect import iscode
 from typing import Any
 
-from llvmlite.binding import Linkage
+from llvmlite import binding as llvm
 from numba.core import compiler, ir, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import register_pass
@@ -123,8 +123,14 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if not (function.is_declaration or function.name.startswith(_PYTHON_ENTRY)):
-                function.linkage = Linkage.internal  # so that one call is enough to inline it
-        passes, builder = self._codegen._module_pass_manager()
+                function.linkage = llvm.Linkage.internal  # so that one call is enough to inline it
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        # Unrolling takes a tenth of a first start, and gains the kernels little.
+        options.loop_vectorization, options.loop_unrolling = True, False
+        options.loop_interleaving = False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
 
