@@ -54,7 +54,10 @@ def delays_ms(sent, arrived, closes_after_s):
         if message["kind"] == "heart":
             signal_s, sending_s = sent[wearer]
             due_s = message["end"] - crowds.START_S + closes_after_s
-            closed_s[wearer] = sending_s[signal_s.searchsorted(due_s - 1e-6)]
+            # If a packet ends just as the window is due, rounding may leave that to the next.
+            first, last = signal_s.searchsorted([due_s - 1e-6, due_s + 1e-6])
+            sendings_s = sending_s[first : last + 1]
+            closed_s[wearer] = sendings_s[sendings_s < arrival_s].max(initial=sendings_s[0])
         if message["kind"] not in ("attention", "notice"):  # which no packet closes
             delays_s.append(arrival_s - closed_s[wearer])
     return 1e3 * np.array(delays_s)
