@@ -12,13 +12,13 @@ import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 from physio_stream import wire
 from physio_stream.engine import Engine
+from physio_stream.hub.children import lower_priority, module_command
 from physio_stream.hub.rehearsal import Rehearsal, rehearsals, rehearse
 from physio_stream.models.model import OnnxModel
 from physio_stream.signals.kernel_compiler import import_compiler
@@ -84,14 +84,10 @@ class Compilation:
         _log.info("compiling for %s; wearers who need that wait, and lose no packet", names)
         models = tuple(m.path for m in self._engine.models if isinstance(m, OnnxModel))
         work = frozenset(self._engine.kinds), models, rehearsals(self.ready | self._wanted)
-        # Without -P, a file in the working directory could stand in for a module. In a group of its
-        # own, it does not get the Ctrl-C that is meant for the hub.
-        command = sys.executable, "-P", "-m", __name__
+        command = module_command(__name__)
         variables = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "OPENBLAS_NUM_THREADS": "1"}
         child = subprocess.Popen(command, stdin=subprocess.PIPE, env=variables, process_group=0)
-        with suppress(psutil.Error):
-            lower = getattr(psutil, "IDLE_PRIORITY_CLASS", psutil.Process().nice() + 10)
-            psutil.Process(child.pid).nice(lower)
+        lower_priority(child.pid)
         if child.stdin:
             with child.stdin as pipe:
                 pickle.dump(work, pipe)

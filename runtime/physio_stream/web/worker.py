@@ -8,9 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, TypeVarTuple
 
-import psutil
-
 from physio_stream.errors import HubError, PhysioError
+from physio_stream.hub.children import lower_priority, module_command
 from physio_stream.kinds import KINDS
 
 _IDLE_S = 60
@@ -21,14 +20,10 @@ _Result = TypeVar("_Result")
 
 async def start_module(module: str, *arguments: str, **options: Any) -> Process:
     """Run `module` at a low priority, with the `options` of `subprocess.Popen`."""
-    # Without -P, a file in the working directory could stand in for a module. In a group of its
-    # own, it does not get the Ctrl-C that is meant for the hub.
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", "-m", module, *arguments, process_group=0, **options
+        *module_command(module), *arguments, process_group=0, **options
     )
-    with suppress(psutil.Error):
-        lower = getattr(psutil, "IDLE_PRIORITY_CLASS", psutil.Process().nice() + 10)
-        psutil.Process(process.pid).nice(lower)
+    lower_priority(process.pid)
     return process
 
 
