@@ -165,7 +165,7 @@ class Engine:
                     _in_step(due)
                 if wearer.is_due(stream):
                     due[wearer] = _advance(wearer, arrival_s)
-                if len(due) < _MOST_IN_STEP and not wearer.has_lagging_stream:
+                if len(due) < _MOST_IN_STEP and wearer.may_defer:
                     continue
                 _in_step(due)
             if not goes_on():

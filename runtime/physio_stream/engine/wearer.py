@@ -46,14 +46,14 @@ class Wearer:
 
     Attributes:
         clock_shift_s: From the hub's clock to that of a recording that is being replayed.
-        has_lagging_stream: Whether, when `is_due` was last true, a stream had not reached the
-            windows that close. Its next packet may then come too late, and must wait for `advance`.
+        may_defer: Whether `advance` may wait for other wearers, since `is_due` was last true. It
+            may not if a lagging stream's next packet could come too late, or if it will take long.
     """
 
     __slots__ = (
         *("_config", "_devices", "_has_ended", "_jumps", "_requested", "_run", "_saver"),
         *("_steps", "_streams", "clock", "clock_shift_s", "context", "history"),
-        *("_is_open", "has_lagging_stream", "profile", "publisher", "silence"),
+        *("_is_open", "may_defer", "profile", "publisher", "silence"),
     )
 
     def __init__(
@@ -70,7 +70,7 @@ class Wearer:
         self.publisher = publisher = Publisher(name, published, self.clock)
         self.clock_shift_s = 0.0
         self._config, self._streams = config, _NO_STREAMS
-        self._is_open = self.has_lagging_stream = False
+        self._is_open = self.may_defer = False
         self._run: Run | None = None
         self._devices, self._jumps = Devices(publisher), ClockJumpFilter(self.clock, publisher)
         self._steps = ClockSteps(self.clock, publisher)
@@ -135,7 +135,8 @@ class Wearer:
                     stream.report_at_s = run.overdue_s
                     return False
         # Later windows need more of this stream, so its next packet must not overtake `advance`.
-        stream.report_at_s, self.has_lagging_stream = -math.inf, is_lagging
+        stream.report_at_s = -math.inf
+        self.may_defer = not is_lagging and stream.passed_s <= run.overdue_s
         self._note_extensions()
         return True
 

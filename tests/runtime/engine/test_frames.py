@@ -97,3 +97,13 @@ def test_a_fault_in_one_wearers_window_spares_those_who_are_due_with_them(monkey
     assert notices == [("ben", "internal_error")]
     ends_s = [e.end - T0 for e in found if (e.wearer, e.kind) == ("ana", "heart")]
     assert ends_s == list(range(5, SECONDS, 5))
+
+
+def test_a_long_packet_is_a_slice_of_its_own():
+    def frames(t, count):
+        beats = wire.pack_values([1000.0] * count)
+        return [wire.encode_packet(wire.Packet(name, "rr", beats, t)) for name in "abc"]
+
+    engine = Engine("day", ["heart"])
+    engine.feed_frames(frames(T0, 5) + frames(T0 + 5, 5), T0)  # the second opens the stream
+    assert engine.feed_frames(frames(T0 + 10, 100), T0, lambda: False) == [None]
