@@ -9,6 +9,7 @@ import msgspec
 from fuzz import SEPARATOR
 from physio_stream import wire
 from physio_stream.engine import Engine
+from physio_stream.engine.streams import open_streams
 from physio_stream.errors import PacketError
 from physio_stream.models.model import Model, load_models
 from tests.support import signals
@@ -26,14 +27,18 @@ def _models() -> list[Model]:
 def check(data: bytes) -> None:
     """Each step is a byte that says how to send a frame, then the frame."""
     engine, now_s, left = Engine("auto", None, _models()), signals.T0, _MOST_PACKETS
-    engine.want_beats("e")
+    engine.want_beats("e", len(data) % 2 == 0)
+    open_streams.LEAST_STREAMS = 1  # so that the kernel reads these frames too
     for step in filter(None, data.split(SEPARATOR)):
         how, frame = step[0], step[1:]
         repeats, step_s = min(_REPEATS[how & 7], left), _STEPS_S[how >> 3 & 3]
         left -= repeats
         for each in [frame, *_later_copies(frame, repeats, step_s)]:
             now_s += step_s
-            engine.feed(each, None if how & 32 else now_s)
+            if how & 32:
+                engine.feed(each)
+            else:
+                engine.feed_frames([each], now_s)
         if how & 64:
             now_s += 4000 if how & 128 else 20
             engine.expire(now_s)

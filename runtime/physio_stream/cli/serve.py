@@ -133,11 +133,12 @@ def _keyring(folder: Path, is_required: bool, *addresses: str) -> "Keyring | Non
 
 def _start(hub: "Hub", page: WebSettings | None, precompile: bool, is_demo: bool = False) -> Event:
     """Make `hub` and its page ready, and return the event that SIGINT and SIGTERM set."""
+    from physio_stream.hub.rehearsal import EVERYTHING
     from physio_stream.web.service import WebService
 
     if service := page and WebService(hub, page, is_demo):
         hub.attach(service)
-    hub.load_kernels(wire.SIGNALS if precompile else ())
+    hub.load_kernels(EVERYTHING if precompile else ())
     stop = common.stop_on_signal()
     for model in hub.engine.models:
         _log.info("model %s runs on %s", model.id, model.provider)

@@ -11,7 +11,7 @@ from physio_stream.engine.night.backlog import NightQueue
 from physio_stream.engine.night.models import NightModels
 from physio_stream.engine.night.recording import EPOCH_HISTORY_S
 from physio_stream.engine.streams.contact import CONTACT_HISTORY_S, CONTACT_PERIOD_S
-from physio_stream.engine.streams.sampled import Stream, StreamKey
+from physio_stream.engine.streams.open_streams import OpenStreams
 from physio_stream.engine.streams.stages import StageOutput
 from physio_stream.features.epochs.records import EPOCH_S
 from physio_stream.kinds import KINDS, Kind
@@ -34,7 +34,7 @@ class EngineConfig:
     Attributes:
         history_s: The stage outputs to compute, and how many seconds of each to keep.
         period_s: How often each of them is read. Its stage need not run in between.
-        open_streams: Those that a packet may simply extend, by their `key`.
+        open_streams: Those that a packet may simply extend.
         night_models: None when nothing depends on the night, and then no epochs are logged.
         night_queue: The wearers whose nights wait to be scored.
         scores_nights: Whether each night is scored as it ends.
@@ -49,7 +49,7 @@ class EngineConfig:
         self.active: list[ActiveKind] = []
         self.history_s: dict[StageOutput, int] = {}
         self.period_s: dict[StageOutput, int] = {}
-        self.open_streams: dict[StreamKey, Stream] = {}
+        self.open_streams = OpenStreams()
         self.night_models: NightModels | None = None
         self.scores_nights, self.finds_episodes = False, "episode" in kinds
         self.is_live, self.night_queue = False, NightQueue()

@@ -145,23 +145,14 @@ class Engine:
             For each frame that was fed, why it was refused, or None.
         """
         self.config.is_live = True
-        from_msgpack, from_json = wire.decode_plain_msgpack, wire.decode_plain_json
-        open_stream, least_msgpack = self.config.open_streams.get, wire.LEAST_MSGPACK
         refusals: list[PacketError | None] = [None] * len(frames)
         due: dict[Wearer, Steps[None]] = {}
-        for index, frame in enumerate(frames):
-            try:
-                p = from_msgpack(frame) if frame >= least_msgpack else from_json(frame)
-                stream = open_stream((p.wearer, p.device, p.signal, p.rate, p.unit, p.replay))
-            except (ValueError, PacketError):  # `feed` takes it, or says what is wrong
-                stream = None
-            if stream is None or not stream.extend(p.values, p.t, arrival_s):
+        for index, stream in self.config.open_streams.extend(frames, arrival_s):
+            if stream is None:
                 _in_step(due)
-                refusals[index] = self.feed(frame, arrival_s)
-            elif stream.passed_s <= stream.report_at_s:
-                continue
+                refusals[index] = self.feed(frames[index], arrival_s)
             else:
-                if (wearer := self._wearers[p.wearer]) in due:
+                if (wearer := self._wearers[stream.key[0]]) in due:
                     _in_step(due)
                 if wearer.is_due(stream):
                     due[wearer] = _advance(wearer, arrival_s)

@@ -105,7 +105,7 @@ class Wearer:
         if values is None or packet.signal is None:
             raise PacketError("malformed", "a packet needs `signal` and `values`, or an `event`")
         data = values if isinstance(values, bytes) else wire.pack_values(values)
-        stream = self._config.open_streams.get(stream_key(self.publisher.wearer, packet))
+        stream = self._config.open_streams.find(stream_key(self.publisher.wearer, packet))
         if stream and packet.t is not None and stream.extend(data, packet.t, arrival_s):
             if stream.passed_s > stream.report_at_s and self.is_due(stream):
                 finished(self.advance())
@@ -127,27 +127,32 @@ class Wearer:
         """Whether `advance` has anything to do, now that `stream` has passed `report_at_s`."""
         if (run := self._run) is None or not (stream.passed_s > run.due_s or run.requested):
             return False
+        table, is_in_time = self._config.open_streams.table, stream.passed_s <= run.overdue_s
         due_s, is_lagging = run.due_s, False
         for each in self._streams.values():
             if each.passed_s <= due_s:
                 is_lagging = True
-                if stream.passed_s <= run.overdue_s and not run.requested and run.is_waiting():
-                    stream.report_at_s = run.overdue_s
+                if is_in_time and not run.requested and run.is_waiting():
+                    table.report_at(stream, run.overdue_s)
                     return False
         # Later windows need more of this stream, so its next packet must not overtake `advance`.
-        stream.report_at_s = -math.inf
-        self.may_defer = not is_lagging and stream.passed_s <= run.overdue_s
+        table.report_at(stream, -math.inf)
+        self.may_defer = is_in_time and not is_lagging
         self._note_extensions()
         return True
 
     def advance(self) -> Steps[None]:
         """Close the windows that are due."""
         if (run := self._run) is not None:
+            open_streams, streams = self._config.open_streams, self._streams.values()
+            if len(streams) > 1:  # the others may have come further since `is_due`
+                for each in streams:
+                    open_streams.table.drain(each)
             yield from run.advance()
-            for each in self._streams.values():
-                each.report_at_s = run.report_at_s(each)
+            for each in streams:
+                open_streams.table.report_at(each, run.report_at_s(each))
                 if each.passed_s < run.late_s:
-                    self._config.open_streams.pop(each.key, None)
+                    open_streams.close(each)
 
     def close_streams(self) -> None:
         """Bring the clocks up to date, and let the next packet be placed with every check."""
@@ -155,7 +160,7 @@ class Wearer:
             self._is_open = False
             self._note_extensions()
             for stream in self._streams.values():
-                self._config.open_streams.pop(stream.key, None)
+                self._config.open_streams.close(stream)
 
     def settle_jump(self, following: wire.Packet | None = None) -> None:
         """Take a packet that is held for jumping ahead, unless `following` speaks against it."""
@@ -285,12 +290,13 @@ class Wearer:
             self._is_open = True
             for stream in self._streams.values():
                 if stream.passed_s >= run.late_s and (stream.sender_clock or not is_live):
-                    self._config.open_streams[stream.key] = stream
-                    stream.report_at_s = run.report_at_s(stream)
+                    self._config.open_streams.open(stream, run.report_at_s(stream))
 
     def _note_extensions(self) -> None:
         clock, silence = self.clock, self.silence
         for stream in self._streams.values():
+            if stream.row:
+                self._config.open_streams.table.drain(stream)
             if (stamp_s := stream.unreported_stamp_s) is None:
                 continue
             stream.unreported_stamp_s, arrived_s = None, stream.arrived_s

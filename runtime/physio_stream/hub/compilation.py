@@ -16,10 +16,9 @@ from pathlib import Path
 
 import psutil
 
-from physio_stream import wire
 from physio_stream.engine import Engine
 from physio_stream.hub.children import lower_priority, module_command
-from physio_stream.hub.rehearsal import Rehearsal, rehearsals, rehearse
+from physio_stream.hub.rehearsal import EVERYTHING, Rehearsal, rehearsals, rehearse
 from physio_stream.models.model import OnnxModel
 from physio_stream.signals.kernel_compiler import import_compiler
 
@@ -35,7 +34,7 @@ class Compilation:
     """
 
     def __init__(self, engine: Engine) -> None:
-        self.ready = set(wire.SIGNALS)
+        self.ready = set(EVERYTHING)
         self._engine = engine
         self._wanted: set[str] = set()
         self._compiling: set[str] = set()

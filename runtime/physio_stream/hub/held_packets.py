@@ -11,7 +11,7 @@ from physio_stream import wire
 from physio_stream.engine import Engine
 from physio_stream.errors import PacketError, PhysioError
 from physio_stream.hub.compilation import Compilation
-from physio_stream.hub.rehearsal import load_compiled
+from physio_stream.hub.rehearsal import CROWD, load_compiled
 
 MOST_BYTES = 128 * 2**20  # within the memory watchdog's headroom
 _OVERHEAD_BYTES = 200
@@ -59,6 +59,7 @@ class HeldPackets:
         if compilation.advance(may_block=True):
             compilation.ready |= load_compiled(self._engine)
         self._engine.holds = self._hold
+        self._engine.config.open_streams.may_gather = self._may_gather
 
     def feed(self, for_s: float) -> None:
         """Feed packets whose kernels are ready, `for_s` seconds, or all if too many are held."""
@@ -66,7 +67,8 @@ class HeldPackets:
             self.finish(f"{MOST_BYTES >> 20} MiB of packets are held, so every sender waits")
         if self._compilation.advance():
             self._turns = deque(self._queues)
-        self._take_turns(time.monotonic() + for_s)
+        if self._turns:
+            self._take_turns(time.monotonic() + for_s)
 
     def finish(self, why: str) -> None:
         """Wait for the kernels, and feed every packet. If there are any, log `why`."""
@@ -102,6 +104,10 @@ class HeldPackets:
         self.checkins += packet.event == "checkin"
         self._engine.pause(name)
         return True
+
+    def _may_gather(self) -> bool:
+        self._compilation.want([CROWD])
+        return CROWD in self._compilation.ready
 
     def _is_to_be_restored(self, name: str) -> bool:
         is_new = name not in self._queues and self._engine.mode_of(name) is None

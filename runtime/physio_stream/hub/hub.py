@@ -223,8 +223,7 @@ class Hub(AbstractContextManager["Hub"]):
         if self._recorder and None in refusals:
             taken = [frame for frame, error in zip(frames, refusals, strict=True) if not error]
             self._recorder.add(Batch(now_s, self._chores.expired_s, taken))
-        if self.held:
-            self.held.feed(_SLICE_S)
+        self.held.feed(_SLICE_S)
         until_s, may_block = time.monotonic() + chores_s, chores_s == math.inf
         is_due, evicted = self._chores.expire(now_s, until_s, not self.store.is_failing)
         self._chores.score_nights(until_s, is_behind and not may_block)

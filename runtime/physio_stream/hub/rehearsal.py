@@ -8,6 +8,7 @@ import numpy as np
 
 from physio_stream import wire
 from physio_stream.engine import Engine
+from physio_stream.engine.streams.frame_table import FrameTable, join
 from physio_stream.features.baseline import Baseline
 from physio_stream.features.catalog import GROUPS
 from physio_stream.features.heart import variability
@@ -16,6 +17,8 @@ from physio_stream.sources import simulator
 from physio_stream.sources.files.recording import Recording, Track
 from physio_stream.sources.replay.packetize import packets
 
+CROWD = "many wearers"  # stands among the signals, for the kernel that reads their frames
+EVERYTHING = (*wire.SIGNALS, CROWD)
 _HEART_SIGNALS = ("ecg", "ppg", "rr", "hr")  # an engine reads only the best that a wearer sends
 _DAY_S = 320  # long enough for a mood
 _READINGS = {"hr": 60, "spo2": 95, "temp": 33, "steps": 1}
@@ -36,7 +39,7 @@ def rehearsals(signals: Set[str]) -> list[Rehearsal]:
     Those who share the fewest kernels come first, so that several processes can begin at once.
     """
     hearts = tuple(each for each in _HEART_SIGNALS if each in signals)
-    others = tuple(sorted(signals - {*_HEART_SIGNALS}))
+    others = tuple(sorted(signals - {*_HEART_SIGNALS, CROWD}))
     found = [Rehearsal((each,)) for each in hearts]
     if hearts or "spo2" in signals:
         # Long enough for the night detector to be asked, and for a night to be scored.
@@ -45,7 +48,7 @@ def rehearsals(signals: Set[str]) -> list[Rehearsal]:
             Rehearsal(("rr",)),
             Rehearsal(("rr",), "night", 800),
         )
-    found += [Rehearsal((each,)) for each in others]
+    found += [Rehearsal((each,)) for each in (*others, *signals & {CROWD})]
     for together in filter(None, [*((each, *others) for each in hearts), hearts + others]):
         found += Rehearsal(together), Rehearsal(together, seconds=40, is_flat=True)
     return list(dict.fromkeys(found))
@@ -54,6 +57,9 @@ def rehearsals(signals: Set[str]) -> list[Rehearsal]:
 def rehearse(template: Engine, rehearsal: Rehearsal) -> None:
     """Feed one simulated wearer to a new engine with the kinds and models of `template`."""
     signals, mode, seconds, is_flat = rehearsal
+    if signals == (CROWD,):
+        FrameTable(0).take(join([]), 0, 0.0)
+        return
     engine = Engine(mode, template.kinds, template.models)
     engine.want_beats("rehearsal")
     recording = Recording([_track(each, seconds, is_flat) for each in signals])
@@ -76,10 +82,10 @@ def load_compiled(template: Engine) -> set[str]:
             return False
         return True
 
-    ready = set(wire.SIGNALS)
+    ready = set(EVERYTHING)
     if not all(map(is_compiled, rehearsals(ready))):
         ready.clear()
-        for signal in wire.SIGNALS:
+        for signal in EVERYTHING:
             if all(map(is_compiled, rehearsals(ready | {signal}))):
                 ready.add(signal)
     _track.cache_clear()

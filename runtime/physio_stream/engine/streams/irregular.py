@@ -143,8 +143,8 @@ class ReadingStream(Stream):
             self._note_stuck(from_s, self.passed_s)
             self._add_gap(from_s, self.passed_s)
         else:
-            self._map = (self._sample_clock.ticks, at_s, 1.0, 1.0)
-            self._sample_clock.ticks += 1
+            self._map = (self.sample_clock.ticks, at_s, 1.0, 1.0)
+            self.sample_clock.ticks += 1
             self._run_stage(reading)
 
 

@@ -27,7 +27,7 @@ BREAK = wire.pack_values([None])
 _SAMPLE = np.dtype(np.float32)
 _STUCK_HOLDS_S = 60.0  # until windows no longer reach the repeats from before it was noticed
 _RIVAL_LEAD_S = 0.25  # with two senders, a packet that starts this early is the other one's
-
+_LONGEST_EVEN_TICK_S = 4.0  # so that no packet that fits a row can be longer than is allowed
 
 StreamKey: TypeAlias = tuple[str, str, str | None, float | None, str | None, bool]
 
@@ -48,25 +48,19 @@ class Stream:
         unreported_stamp_s: The stamp of the last packet that extended it, until its wearer has
             taken note of that packet and of `arrived_s`.
         report_at_s: The wearer must take note once it has passed this.
+        is_even: Whether its ticks go by its bytes alone, at a rate that suits a `FrameTable`.
+        row: Its row in such a table, or 0.
     """
 
     # With so many attributes, each stream would get a dictionary, which every packet pays for.
     __slots__ = (
         *("_arrivals", "_channels", "_gaps", "_intake_fault", "_last_start_s", "_longest_s"),
         *("_map", "_overlaps", "_pending", "_probe", "_probed_s", "_publisher", "_repetition"),
-        *("_running", "_sample_clock", "_stages", "_stuck", "_tick_bytes", "_tick_s"),
-        *("_usual_bytes", "_usual_ticks", "arrived_s", "buffers", "closed_s", "device", "fault"),
-        *(
-            "first_s",
-            "key",
-            "last_data",
-            "origin_s",
-            "passed_s",
-            "period_s",
-            "rate_hz",
-            "report_at_s",
-        ),
-        *("scale", "sender_clock", "sensor_fault", "signal", "unit", "unreported_stamp_s"),
+        *("_running", "_stages", "_stuck", "_tick_s", "_usual_bytes", "_usual_ticks", "arrived_s"),
+        *("buffers", "closed_s", "device", "fault", "first_s", "is_even", "key", "last_data"),
+        *("origin_s", "passed_s", "period_s", "rate_hz", "report_at_s", "row", "sample_clock"),
+        *("scale", "sender_clock", "sensor_fault", "signal", "tick_bytes", "unit"),
+        "unreported_stamp_s",
     )
 
     def __init__(
@@ -87,9 +81,9 @@ class Stream:
         self._publisher = publisher
         self._tick_s = 1 / (packet.rate or 1.0)
         self._channels = wire.SIGNALS[self.signal].channels
-        self._tick_bytes = self._channels * wire.SAMPLE_BYTES
-        self._sample_clock = SampleClock(self._tick_s, math.nan, 0.0)
-        self._map = self._sample_clock.map
+        self.tick_bytes = self._channels * wire.SAMPLE_BYTES
+        self.sample_clock = SampleClock(self._tick_s, math.nan, 0.0)
+        self._map = self.sample_clock.map
         self._probe, self._overlaps = RateProbe(), OverlapProbe()
         self._arrivals: ArrivalProbe | None = None
         self._repetition = None
@@ -108,10 +102,11 @@ class Stream:
         self.origin_s, self.period_s, self.report_at_s = 0.0, 0, -math.inf
         self.unreported_stamp_s: float | None = None
         self.arrived_s: float | None = None
+        self.is_even, self.row = type(self) is Stream and self._tick_s <= _LONGEST_EVEN_TICK_S, 0
 
     def measure(self, data: bytes) -> tuple[float, float]:
         """Check `data`, and return its ticks and the seconds by which it begins before `t`."""
-        ticks, spare = divmod(len(data), self._tick_bytes)
+        ticks, spare = divmod(len(data), self.tick_bytes)
         if spare:
             whole = "x, y, z triples" if self._channels == 3 else "float32 numbers"
             raise PacketError("bad_values", f"{self.signal} values must be whole {whole}")
@@ -137,7 +132,7 @@ class Stream:
             except PacketError:
                 return False
             start_s = stamp_s - self.origin_s - lead_s
-        sample_clock = self._sample_clock
+        sample_clock = self.sample_clock
         if abs(start_s - self.passed_s) < sample_clock.exact_s and self._running and ticks:
             sample_clock.exact_run += 1
             self._pending.append(data)
@@ -146,6 +141,20 @@ class Stream:
             self.passed_s = sample_clock.add(ticks)
             return True
         return False
+
+    def take_exact(
+        self, data: bytes, packets: int, last_from: int, stamp_s: float, arrival_s: float
+    ) -> None:
+        """Take the `data` of so many `packets`, each of which `extend` would have taken.
+
+        The last began at the byte `last_from`, and had `stamp_s` and `arrival_s`.
+        """
+        sample_clock = self.sample_clock
+        sample_clock.exact_run += packets
+        self._pending.append(data)
+        self._last_start_s, self.last_data = stamp_s - self.origin_s, data[last_from:]
+        self.unreported_stamp_s, self.arrived_s = stamp_s, arrival_s
+        self.passed_s = sample_clock.add(len(data) // self.tick_bytes)
 
     def accept(self, start_s: float, data: bytes, by_arrival: bool, late_s: float) -> None:
         """Take any other `data` from `start_s`, less repeats and what lies before `late_s`.
@@ -170,11 +179,11 @@ class Stream:
 
         placement = Placement.AFTER_GAP
         if self._running:
-            placement = self._sample_clock.place(start_s, ticks, by_arrival)
+            placement = self.sample_clock.place(start_s, ticks, by_arrival)
         if placement is Placement.CONTINUES and self.passed_s >= late_s:
-            if self._sample_clock.map is not self._map:
+            if self.sample_clock.map is not self._map:
                 self.advance()
-                self._map = self._sample_clock.map
+                self._map = self.sample_clock.map
             self._append(start_s, data, ticks)
             return
 
@@ -195,7 +204,7 @@ class Stream:
             self.advance()
             self._running = False
             self._run_stage(np.frombuffer(BREAK * self._channels, np.float32))
-            self._sample_clock.add(self.measure(BREAK * self._channels)[0])
+            self.sample_clock.add(self.measure(BREAK * self._channels)[0])
 
     def advance(self) -> None:
         """Run the stage over the samples that wait."""
@@ -229,7 +238,7 @@ class Stream:
     def _append(self, start_s: float, data: bytes, ticks: float) -> None:
         self._pending.append(data)
         self._last_start_s, self.last_data = start_s, data
-        self.passed_s = self._sample_clock.add(ticks)
+        self.passed_s = self.sample_clock.add(ticks)
 
     def _is_repeated(self, start_s: float, data: bytes, ticks: float) -> bool:
         if start_s > self._last_start_s:
@@ -256,7 +265,7 @@ class Stream:
         overlaps.observe(start_s, span_s)
         if overlaps.is_crowded and not was_crowded:
             self.interrupt()  # what was joined so far may be of both
-            self._sample_clock.forget_drift()
+            self.sample_clock.forget_drift()
         return overlaps.is_crowded and start_s < self.passed_s - min(_RIVAL_LEAD_S, span_s / 2)
 
     def _arrival_fault(self, start_s: float, span_s: float) -> str | None:
@@ -272,7 +281,7 @@ class Stream:
         if self._probed_s != self._last_start_s:
             self._probe.forget()  # exact packets came between
         self._probed_s = start_s
-        declared_s = self.span_s(len(self.last_data) // self._tick_bytes)
+        declared_s = self.span_s(len(self.last_data) // self.tick_bytes)
         self._probe.observe(start_s - self._last_start_s, declared_s)
         return self._rate_fault(self._probe.stamped_per_declared, "time stamps")
 
@@ -305,11 +314,11 @@ class Stream:
         ticks, _ = self.measure(data)
         if self.first_s == math.inf:
             self.first_s = start_s
-            self._sample_clock = SampleClock(self._tick_s, start_s, self._first_jitter_s(ticks))
+            self.sample_clock = SampleClock(self._tick_s, start_s, self._first_jitter_s(ticks))
         else:
-            self._sample_clock.restart(start_s)
+            self.sample_clock.restart(start_s)
             self._note_gap(self.passed_s, start_s)
-        self._map, self._running = self._sample_clock.map, True
+        self._map, self._running = self.sample_clock.map, True
         self._append(start_s, data, ticks)
 
     def _first_jitter_s(self, ticks: float) -> float:
@@ -319,7 +328,7 @@ class Stream:
     def _from(self, time_s: float, start_s: float, data: bytes) -> tuple[float, bytes]:
         """The part of a packet from `time_s` on, and when that starts."""
         skipped = math.ceil(max(time_s - start_s, 0.0) / self._tick_s - 1e-3)
-        return start_s + skipped * self._tick_s, data[skipped * self._tick_bytes :]
+        return start_s + skipped * self._tick_s, data[skipped * self.tick_bytes :]
 
     def _find_stuck(self, repetition: Repetition, samples: Samples) -> Mask | None:
         return repetition.stuck(samples, self._tick_s)
@@ -367,7 +376,7 @@ class Stream:
         """The times of `ticks`, which count from the start of the `latest` so many."""
         first_tick, first_s, tick_s, _ = self._map
         times_s: Floats = (
-            first_s + (ticks + (self._sample_clock.ticks - latest - first_tick)) * tick_s
+            first_s + (ticks + (self.sample_clock.ticks - latest - first_tick)) * tick_s
         )
         return times_s
 
