@@ -77,24 +77,28 @@ class Run:
     def advance(self) -> Steps[None]:
         """Close the windows that every active signal has passed, or that one is far beyond."""
         latest_s = self._clock.latest_s
-        while latest_s > self.due_s and (latest_s > self.overdue_s or not self.is_waiting()):
+        while latest_s > self.due_s and (latest_s > self.overdue_s or not self.awaited()):
             yield from self._tick()
         for estimator in self.requested:
             estimator.on_samples()
 
-    def is_waiting(self) -> bool:
-        """Whether an active signal has yet to pass `due_s`."""
+    def awaited(self) -> Stream | None:
+        """The last of the active streams that have yet to pass `due_s`, if any has."""
         due_s = self.due_s
-        for stream in self.stream_set.streams.values():
+        for stream in reversed(self.stream_set.streams.values()):
             if stream.passed_s <= due_s < stream.passed_s + SKEW_S:
-                return True
-        return False
+                return stream
+        return None
 
-    def report_at_s(self, stream: Stream) -> float:
-        """How far `stream` may come before `advance` can have anything to do."""
+    def report_at_s(self, stream: Stream, awaited: Stream | None) -> float:
+        """How far `stream` may come before `advance` can have anything to do.
+
+        No window closes in time before the `awaited` stream has come, so the others need not tell.
+        """
         if self.requested:
             return -math.inf
-        return self.overdue_s if stream.passed_s > self.due_s else self.due_s
+        is_needed = stream is awaited if awaited else stream.passed_s <= self.due_s
+        return self.due_s if is_needed else self.overdue_s
 
     def write_complete(self) -> None:
         """Log the epoch that has ended, without waiting for what would follow it."""

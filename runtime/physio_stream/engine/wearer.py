@@ -127,18 +127,19 @@ class Wearer:
         """Whether `advance` has anything to do, now that `stream` has passed `report_at_s`."""
         if (run := self._run) is None or not (stream.passed_s > run.due_s or run.requested):
             return False
+        self._note_extensions()
         table, is_in_time = self._config.open_streams.table, stream.passed_s <= run.overdue_s
         due_s, is_lagging = run.due_s, False
         for each in self._streams.values():
             if each.passed_s <= due_s:
                 is_lagging = True
-                if is_in_time and not run.requested and run.is_waiting():
+                if is_in_time and not run.requested and (awaited := run.awaited()):
                     table.report_at(stream, run.overdue_s)
+                    table.report_at(awaited, due_s)
                     return False
         # Later windows need more of this stream, so its next packet must not overtake `advance`.
         table.report_at(stream, -math.inf)
         self.may_defer = is_in_time and not is_lagging
-        self._note_extensions()
         return True
 
     def advance(self) -> Steps[None]:
@@ -149,8 +150,9 @@ class Wearer:
                 for each in streams:
                     open_streams.table.drain(each)
             yield from run.advance()
+            awaited = run.awaited() if len(streams) > 1 else None
             for each in streams:
-                open_streams.table.report_at(each, run.report_at_s(each))
+                open_streams.table.report_at(each, run.report_at_s(each, awaited))
                 if each.passed_s < run.late_s:
                     open_streams.close(each)
 
@@ -290,7 +292,7 @@ class Wearer:
             self._is_open = True
             for stream in self._streams.values():
                 if stream.passed_s >= run.late_s and (stream.sender_clock or not is_live):
-                    self._config.open_streams.open(stream, run.report_at_s(stream))
+                    self._config.open_streams.open(stream, run.report_at_s(stream, None))
 
     def _note_extensions(self) -> None:
         clock, silence = self.clock, self.silence
