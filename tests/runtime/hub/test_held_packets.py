@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from physio_stream import Engine, Sender, subscribe, wire
+from physio_stream.engine.streams.open_streams import LEAST_STREAMS
 from physio_stream.errors import HubError
 from physio_stream.hub import held_packets
 from physio_stream.hub.hub import Hub
@@ -221,3 +222,16 @@ def test_a_saved_profile_is_not_taken_up_before_its_kernels_are_ready(hub, monke
     assert engine.wearers() == ["bo"]
     held.finish("testing")
     assert engine.mode_of("ana") == "night"
+
+
+def test_a_crowd_is_not_held_while_the_kernel_for_its_frames_compiles(hub, monkeypatch):
+    monkeypatch.setattr(held_packets, "load_compiled", lambda _: {"ecg", "rr"})
+    hub.held.start(())
+    crowd = [packets_of(ECG, f"w{number}") for number in range(LEAST_STREAMS)]
+    seconds, streams = list(zip(*crowd, strict=True)), hub.engine.config.open_streams
+    estimates = [each for sent in seconds[:4] for each in process(hub, sent)]
+    assert not (hub.held or streams.table.is_used)
+    until(lambda: estimates.extend(process(hub, [])) or streams.may_gather())
+    estimates += [each for sent in seconds[4:-1] for each in process(hub, sent)]
+    assert streams.table.is_used
+    assert hearts(estimates, "w7") == expected(crowd[7][:-1])

@@ -45,7 +45,8 @@ class OpenStreams:
     ) -> Iterator[tuple[int, Stream | None]]:
         """Extend streams by `frames`, in order, and yield the index of each that needs more.
 
-        With it comes the stream that it took past `report_at_s`, or None if it extends none.
+        With it comes the stream that it took past `report_at_s`, perhaps undrained, or None if it
+        extends none.
         """
         from_msgpack, from_json = wire.decode_plain_msgpack, wire.decode_plain_json
         find, least_msgpack = self.find, wire.LEAST_MSGPACK
@@ -56,7 +57,6 @@ class OpenStreams:
                 joined = joined or join(frames)
                 first, row, stop = table.take(joined, first, arrival_s)
                 if stream := table.streams[row]:
-                    table.drain(stream)
                     yield first - 1, stream
                     continue
             else:
