@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from functools import cache
+from unittest.mock import patch
 
 import msgspec
 
@@ -24,11 +25,11 @@ def _models() -> list[Model]:
     return list(load_models(None))
 
 
+@patch.object(open_streams, "LEAST_STREAMS", 1)  # so that the kernel reads these frames too
 def check(data: bytes) -> None:
     """Each step is a byte that says how to send a frame, then the frame."""
     engine, now_s, left = Engine("auto", None, _models()), signals.T0, _MOST_PACKETS
     engine.want_beats("e", len(data) % 2 == 0)
-    open_streams.LEAST_STREAMS = 1  # so that the kernel reads these frames too
     for step in filter(None, data.split(SEPARATOR)):
         how, frame = step[0], step[1:]
         repeats, step_s = min(_REPEATS[how & 7], left), _STEPS_S[how >> 3 & 3]

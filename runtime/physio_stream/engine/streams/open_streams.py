@@ -16,7 +16,7 @@ class OpenStreams:
     Attributes:
         table: Where the samples of evenly spaced streams gather. Such a stream lags behind its row
             until it is drained, but it is never past its `report_at_s` unnoticed.
-        may_gather: Asked before the table's first use. A hub says no until it has the kernel.
+        may_gather: Whether streams may be given rows. A hub says no until it has the kernel.
     """
 
     def __init__(self) -> None:
