@@ -125,9 +125,9 @@ class Wearer:
 
     def is_due(self, stream: Stream) -> bool:
         """Whether `advance` has anything to do, now that `stream` has passed `report_at_s`."""
-        self._note_extensions()
         if (run := self._run) is None or not (stream.passed_s > run.due_s or run.requested):
             return False
+        self._note_extensions()
         table, is_in_time = self._config.open_streams.table, stream.passed_s <= run.overdue_s
         due_s, is_lagging = run.due_s, False
         for each in self._streams.values():
@@ -308,7 +308,7 @@ class Wearer:
                 if silence.arrived_s is None or arrived_s > silence.arrived_s:
                     silence.arrived_s = arrived_s
                 if stream.sender_clock is not None:
-                    stream.sender_clock.note(stamp_s, arrived_s)
+                    stream.sender_clock.note(stamp_s, arrived_s, stream.earlier_stamp_s)
 
     def _take_released(self, released: list[HeldPacket]) -> None:
         queue = deque(released)

@@ -128,6 +128,21 @@ def test_a_growing_crowd_is_gathered_and_no_one_gets_anothers_samples():
     assert sum(map(bool, engine.config.open_streams.table.streams)) > 95
 
 
+@pytest.mark.parametrize("batch", [1, 2, 4, 6])
+@pytest.mark.parametrize("last_s", range(36, 41))
+@pytest.mark.parametrize(("leap_s", "code"), [(60.5, "gap"), (61.5, "clock_jump")])
+def test_a_leap_is_judged_by_the_last_two_stamps_wherever_in_a_tick_it_falls(
+    batch, last_s, leap_s, code
+):
+    engine, sent = Engine("day", ["heart"]), crowd("ab", 0, last_s + 1)
+    for first in range(0, len(sent), batch):
+        some = sent[first : first + batch]
+        engine.feed_frames([*map(wire.encode_packet, some)], some[-1].t)
+    engine.feed(replace(sent[-1], t=sent[-1].t + leap_s), sent[-1].t + 1)
+    codes = [each.values["code"] for each in engine.collect() if each.kind == "notice"]
+    assert codes == [code]
+
+
 ODD_VALUES = st.sampled_from([None, True, 1, -1, 2**40, T0 + 9, "", "t", b"", b"\0\0pB", [61], {}])
 
 

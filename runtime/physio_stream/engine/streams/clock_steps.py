@@ -36,12 +36,15 @@ class SenderClock:
     spacing_s: float = 0.0
     suspect: tuple[float, float] | None = None  # the first stamp after a step, and its arrival
 
-    def note(self, stamp_s: float, arrival_s: float) -> None:
-        """Take the shifted stamp of a packet that is no step."""
+    def note(self, stamp_s: float, arrival_s: float, earlier_s: float | None = None) -> None:
+        """Take the shifted stamp of a packet that is no step.
+
+        `earlier_s` is the stamp before it, if that was not noted.
+        """
         if not -_STEADY_LAG_S < arrival_s - stamp_s - self.steady_lag_s < _STEADY_LAG_S:
             self.steady_lag_s, self.steady_since_s = arrival_s - stamp_s, arrival_s
-        self.spacing_s, self.stamp_s = stamp_s - self.stamp_s, stamp_s
-        self.arrival_s, self.suspect = arrival_s, None
+        self.spacing_s = stamp_s - (self.stamp_s if earlier_s is None else earlier_s)
+        self.stamp_s, self.arrival_s, self.suspect = stamp_s, arrival_s, None
 
 
 class ClockSteps:

@@ -24,9 +24,12 @@ _ENVELOPE_BYTES = 144
 _PLACES_PER_ROW, _PROBES = 8, 4  # in the index from an envelope's hash to its row
 _ROW = np.dtype(
     [
-        *((name, "i8") for name in ("packets", "filled", "last_from")),
-        *((name, "f8") for name in ("stamp_s", "arrival_s", "report_at_s", "origin_s", "exact_s")),
-        *((name, "f8") for name in ("passed_s", "ticks", "first_s", "tick_s")),
+        *((name, "i8") for name in ("filled", "packets", "last_from")),
+        *(
+            (name, "f8")
+            for name in ("earlier_s", "stamp_s", "arrival_s", "report_at_s", "origin_s")
+        ),
+        *((name, "f8") for name in ("exact_s", "passed_s", "ticks", "first_s", "tick_s")),
         *((name, "i8") for name in ("tick_bytes", "place", "envelope_bytes")),
         ("envelope", "u1", _ENVELOPE_BYTES),
         ("samples", "u1", SAMPLE_BYTES),
@@ -37,7 +40,7 @@ _REPORT_AT, _PLACE_AT, _SAMPLES_AT = (
     _ROW.fields[name][1]  # type: ignore[index]
     for name in ("report_at_s", "place", "samples")
 )
-_read_gathered = struct.Struct("3q2d").unpack_from
+_read_gathered = struct.Struct("3q3d").unpack_from
 _read_envelope_place = struct.Struct("2q").unpack_from
 _write_counts = struct.Struct("2q").pack_into
 _write_time = struct.Struct("d").pack_into
@@ -92,7 +95,7 @@ class FrameTable:
     def remove(self, stream: Stream) -> None:
         """Drain the row of `stream`, and free it."""
         self.drain(stream)
-        row, stream.row = stream.row, 0
+        row, stream.row, stream.decoded = stream.row, 0, 0
         place, _ = _read_envelope_place(self._memory, row * _ROW_BYTES + _PLACE_AT)
         self._places[place], self.streams[row] = 0, None
         self.free.append(row)
@@ -109,11 +112,11 @@ class FrameTable:
     def drain(self, stream: Stream) -> None:
         """Hand `stream` what its row has gathered."""
         memory, at = self._memory, stream.row * _ROW_BYTES
-        packets, filled, last_from, stamp_s, arrival_s = _read_gathered(memory, at)
-        if packets:
+        head = _read_gathered(memory, at)
+        if filled := head[0]:
             _write_counts(memory, at, 0, 0)
             data = memory[at + _SAMPLES_AT : at + _SAMPLES_AT + filled].tobytes()
-            stream.take_exact(data, packets, last_from, stamp_s, arrival_s)
+            stream.take_exact(data, head[1:])
 
     def report_at(self, stream: Stream, time_s: float) -> None:
         """Set the `report_at_s` of `stream`, which need not have a row."""
@@ -154,7 +157,7 @@ def _take(
         for at in range(size):
             target[at] = source[at]
         row.packets, row.last_from, row.filled = row.packets + 1, row.filled, row.filled + size
-        row.stamp_s, row.arrival_s = read.stamp_s, arrival_s
+        row.earlier_s, row.stamp_s, row.arrival_s = row.stamp_s, read.stamp_s, arrival_s
         row.ticks += size // row.tick_bytes
         row.passed_s = row.first_s + row.ticks * row.tick_s
         first += 1

@@ -8,6 +8,7 @@ from physio_stream.engine.streams.sampled import Stream, StreamKey
 from physio_stream.errors import PacketError
 
 LEAST_STREAMS = 64  # fewer send too few frames in a batch to repay a call of the kernel
+_TRIAL_FRAMES = 3  # a stream that is closed again sooner would not repay its row
 
 
 class OpenStreams:
@@ -26,7 +27,7 @@ class OpenStreams:
 
     def open(self, stream: Stream, report_at_s: float) -> None:
         """Let packets extend `stream`, unreported until it has passed `report_at_s`."""
-        self._streams[stream.key], stream.report_at_s = stream, report_at_s
+        self._streams[stream.key], stream.report_at_s, stream.decoded = stream, report_at_s, 0
 
     def close(self, stream: Stream) -> None:
         """Bring `stream` up to date, and let no further packet extend it."""
@@ -45,8 +46,7 @@ class OpenStreams:
     ) -> Iterator[tuple[int, Stream | None]]:
         """Extend streams by `frames`, in order, and yield the index of each that needs more.
 
-        With it comes the stream that it took past `report_at_s`, perhaps undrained, or None if it
-        extends none.
+        With it comes the stream that it took past `report_at_s`, or None if it extends none.
         """
         from_msgpack, from_json = wire.decode_plain_msgpack, wire.decode_plain_json
         find, least_msgpack = self.find, wire.LEAST_MSGPACK
@@ -57,6 +57,7 @@ class OpenStreams:
                 joined = joined or join(frames)
                 first, row, stop = table.take(joined, first, arrival_s)
                 if stream := table.streams[row]:
+                    table.drain(stream)
                     yield first - 1, stream
                     continue
             else:
@@ -71,17 +72,19 @@ class OpenStreams:
                 if stream is None or not stream.extend(p.values, p.t, arrival_s):
                     yield index, None
                     continue
-                if gathers and stream.is_even and frame >= least_msgpack:
-                    self._add_row(stream, frame)
+                if gathers and frame >= least_msgpack:
+                    stream.decoded += 1
+                    if stream.decoded == _TRIAL_FRAMES:
+                        self._add_row(stream, frame)
                 if stream.passed_s > stream.report_at_s:
                     yield index, stream
             first = stop
 
     def _add_row(self, stream: Stream, frame: bytes) -> None:
-        if len(frame) > SAMPLE_BYTES // 2:
+        if not stream.is_even or len(frame) > SAMPLE_BYTES // 2:
             return
         if not (table := self.table).free:
-            # The others get a row again with their next packet.
+            # The others get a row again after their next frames.
             for each in filter(None, table.streams):
                 table.remove(each)
             self.table = FrameTable(max(len(table.free) * 5 // 4 + 1, len(self._streams)))

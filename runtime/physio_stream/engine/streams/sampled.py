@@ -47,9 +47,11 @@ class Stream:
         period_s: How often its outputs are read.
         unreported_stamp_s: The stamp of the last packet that extended it, until its wearer has
             taken note of that packet and of `arrived_s`.
+        earlier_stamp_s: The stamp of the packet before that one, if it too went unreported.
         report_at_s: The wearer must take note once it has passed this.
         is_even: Whether its ticks go by its bytes alone, at a rate that suits a `FrameTable`.
         row: Its row in such a table, or 0.
+        decoded: How many frames have extended it without a row, since it was opened or had one.
     """
 
     # With so many attributes, each stream would get a dictionary, which every packet pays for.
@@ -60,7 +62,7 @@ class Stream:
         *("buffers", "closed_s", "device", "fault", "first_s", "is_even", "key", "last_data"),
         *("origin_s", "passed_s", "period_s", "rate_hz", "report_at_s", "row", "sample_clock"),
         *("scale", "sender_clock", "sensor_fault", "signal", "tick_bytes", "unit"),
-        "unreported_stamp_s",
+        *("decoded", "earlier_stamp_s", "unreported_stamp_s"),
     )
 
     def __init__(
@@ -101,8 +103,10 @@ class Stream:
         self.key = stream_key(publisher.wearer, packet)
         self.origin_s, self.period_s, self.report_at_s = 0.0, 0, -math.inf
         self.unreported_stamp_s: float | None = None
+        self.earlier_stamp_s: float | None = None
         self.arrived_s: float | None = None
-        self.is_even, self.row = type(self) is Stream and self._tick_s <= _LONGEST_EVEN_TICK_S, 0
+        self.is_even = type(self) is Stream and self._tick_s <= _LONGEST_EVEN_TICK_S
+        self.row = self.decoded = 0
 
     def measure(self, data: bytes) -> tuple[float, float]:
         """Check `data`, and return its ticks and the seconds by which it begins before `t`."""
@@ -137,19 +141,23 @@ class Stream:
             sample_clock.exact_run += 1
             self._pending.append(data)
             self._last_start_s, self.last_data = start_s, data
+            self.earlier_stamp_s = self.unreported_stamp_s
             self.unreported_stamp_s, self.arrived_s = stamp_s, arrival_s
             self.passed_s = sample_clock.add(ticks)
             return True
         return False
 
-    def take_exact(
-        self, data: bytes, packets: int, last_from: int, stamp_s: float, arrival_s: float
-    ) -> None:
-        """Take the `data` of so many `packets`, each of which `extend` would have taken.
+    def take_exact(self, data: bytes, gathered: tuple[int, int, float, float, float]) -> None:
+        """Take the `data` of packets, each of which `extend` would have taken.
 
-        The last began at the byte `last_from`, and had `stamp_s` and `arrival_s`.
+        `gathered` holds their number, the byte at which the last began, the last two stamps, and
+        the last arrival.
         """
-        sample_clock = self.sample_clock
+        sample_clock, (packets, last_from, earlier_s, stamp_s, arrival_s) = (
+            self.sample_clock,
+            gathered,
+        )
+        self.earlier_stamp_s = earlier_s if packets > 1 else self.unreported_stamp_s
         sample_clock.exact_run += packets
         self._pending.append(data)
         self._last_start_s, self.last_data = stamp_s - self.origin_s, data[last_from:]
