@@ -19,7 +19,7 @@ HUB_LEAD_IN_S = 303  # every kind is then past its warm-up
 PEER_LEAD_IN_S = 63
 _ANY_PORT = "tcp://127.0.0.1:*"
 _REST_S = 0.6  # the hub's store writes twice a second
-_PATIENCE_S = 300
+_PATIENCE_S = 1200  # a thousand nights take a slow machine over five minutes to read
 
 
 @dataclass
