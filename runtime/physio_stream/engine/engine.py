@@ -223,6 +223,17 @@ class Engine:
         if wearer in self._wearers:
             self._wearers[wearer].close_streams()  # or `feed_frames` would not ask `holds`
 
+    def is_paused(self, wearer: str) -> bool:
+        """Look up whether a hub is holding a wearer's packets.
+
+        Args:
+            wearer: The wearer's name.
+
+        Returns:
+            What `pause` was last told.
+        """
+        return wearer in self._paused
+
     def mode_of(self, wearer: str) -> wire.Mode | None:
         """Look up the mode that was last set for a wearer.
 
@@ -264,11 +275,8 @@ class Engine:
             now_s: The present Unix time, by the clock that gave `feed` its `arrival_s`.
 
         Returns:
-            The sensors by device, or None if nothing has come since an `end` event, or while
-            the wearer is paused.
+            The sensors by device, or None if nothing has come since an `end` event.
         """
-        if wearer in self._paused:
-            return None
         return self._wearers[wearer].sensors(now_s) if wearer in self._wearers else {}
 
     @property

@@ -117,6 +117,8 @@ class Attention:
         return [self._waiting.popleft() for _ in range(count)]
 
     def _look(self, wearer: str, now_s: float) -> Estimate | None:
+        if self._engine.is_paused(wearer):  # the engine has yet to hear their news
+            return None
         sensors = self._engine.sensors_of(wearer, now_s)
         standing = self.standing.get(wearer)
         if sensors is None:  # they have said that they are done

@@ -1,4 +1,4 @@
-"""Hold the packets of the wearers whose kernels are being compiled, and feed them afterwards."""
+"""Hold the packets that would keep all other wearers waiting, and feed them in turns."""
 
 import logging
 import math
@@ -14,6 +14,8 @@ from physio_stream.hub.compilation import Compilation
 from physio_stream.hub.rehearsal import CROWD, load_compiled
 
 MOST_BYTES = 128 * 2**20  # within the memory watchdog's headroom
+MOST_ENDINGS = 16  # in a batch; each costs as much as a hundred packets of samples
+_ENDINGS = ("end", "mode", "up")  # the events that can end a night
 _OVERHEAD_BYTES = 200
 _RESTORING = "rr"  # taking up a saved profile, or its night, calls some of this signal's kernels
 _log = logging.getLogger(__name__)
@@ -31,17 +33,21 @@ class HeldPackets:
     A wearer is held from their first packet that needs kernels. All their packets then keep their
     order and their times of arrival, so the estimates are late but the same.
 
+    The endings of a crowd are held too, each until its turn or its wearer's next packet.
+
     Attributes:
+        endings_left: How many more events that can end a night are fed at once.
         checkins: How many check-ins have been held.
         refused: How many packets the engine refused once they were fed.
     """
 
     def __init__(self, engine: Engine, saved_profile: Callable[[str], bytes | None]) -> None:
         self.checkins = self.refused = self._bytes = 0
+        self.endings_left = math.inf
         self._engine, self._saved_profile = engine, saved_profile
         self._compilation = Compilation(engine)
         self._queues: dict[str, deque[_Held]] = {}
-        self._turns: deque[str] = deque()
+        self._turns: dict[str, None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._queues)
@@ -66,16 +72,17 @@ class HeldPackets:
         if self._bytes > MOST_BYTES:
             self.finish(f"{MOST_BYTES >> 20} MiB of packets are held, so every sender waits")
         if self._compilation.advance():
-            self._turns = deque(self._queues)
+            self._turns = dict.fromkeys(self._queues)
         if self._turns:
             self._take_turns(time.monotonic() + for_s)
 
     def finish(self, why: str) -> None:
-        """Wait for the kernels, and feed every packet. If there are any, log `why`."""
+        """Wait for the kernels, and feed every packet. If that means waiting, log `why`."""
+        self._take_turns(math.inf)
         if self._queues:
             _log.info("%s until the compiling ends", why)
             self._compilation.finish()
-            self._turns = deque(self._queues)
+            self._turns = dict.fromkeys(self._queues)
             self._take_turns(math.inf)
 
     def close(self) -> None:
@@ -84,10 +91,14 @@ class HeldPackets:
 
     def _hold(self, packet: wire.Packet, arrival_s: float | None) -> bool:
         name, ready = packet.wearer, self._compilation.ready
+        if name in self._turns and len(self._queues[name]) == 1:
+            self._take_turn(name)  # so that no more queues behind an ending
         needs = [] if packet.signal is None or packet.signal in ready else [packet.signal]
         if _RESTORING not in ready and self._is_to_be_restored(name):
             needs.append(_RESTORING)
-        if not (needs or name in self._queues):
+        is_ending = packet.event in _ENDINGS
+        self.endings_left -= is_ending
+        if not (needs or name in self._queues or (is_ending and self.endings_left < 0)):
             return False
         try:
             wire.check_wearer(name)
@@ -99,6 +110,8 @@ class HeldPackets:
         except PacketError:  # the engine will refuse it at once
             return False
         self._compilation.want(needs)
+        if not (needs or name in self._queues):
+            self._turns[name] = None
         self._queues.setdefault(name, deque()).append(_Held(frame, arrival_s, (*needs,)))
         self._bytes += len(frame) + _OVERHEAD_BYTES
         self.checkins += packet.event == "checkin"
@@ -117,17 +130,19 @@ class HeldPackets:
             return False
 
     def _take_turns(self, until_s: float) -> None:
-        engine, ready = self._engine, self._compilation.ready
-        engine.holds = None
         while self._turns and time.monotonic() < until_s:
-            queue = self._queues[name := self._turns[0]]
-            if is_ready := ready.issuperset(queue[0].needs):
-                held = queue.popleft()
-                self._bytes -= len(held.frame) + _OVERHEAD_BYTES
-                self.refused += engine.feed(held.frame, held.arrival_s) is not None
-            engine.pause(name, bool(queue))
-            if not queue:
-                del self._queues[name]
-            if not (queue and is_ready):
-                self._turns.popleft()
-        engine.holds = self._hold
+            self._take_turn(next(iter(self._turns)))
+
+    def _take_turn(self, name: str) -> None:
+        engine, queue = self._engine, self._queues[name]
+        if is_ready := self._compilation.ready.issuperset(queue[0].needs):
+            held = queue.popleft()
+            self._bytes -= len(held.frame) + _OVERHEAD_BYTES
+            engine.holds = None
+            self.refused += engine.feed(held.frame, held.arrival_s) is not None
+            engine.holds = self._hold
+        engine.pause(name, bool(queue))
+        if not queue:
+            del self._queues[name]
+        if not (queue and is_ready):
+            del self._turns[name]

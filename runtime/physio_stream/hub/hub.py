@@ -22,7 +22,7 @@ from physio_stream.hub.attention import Attention
 from physio_stream.hub.call_queue import CallQueue
 from physio_stream.hub.chores import Chores
 from physio_stream.hub.flushes import Flushes
-from physio_stream.hub.held_packets import HeldPackets
+from physio_stream.hub.held_packets import MOST_ENDINGS, HeldPackets
 from physio_stream.hub.memory_watchdog import MemoryWatchdog
 from physio_stream.sinks.observer import Observer
 from physio_stream.sinks.zeromq import Output
@@ -36,6 +36,7 @@ from physio_stream.wire import Estimate
 
 _IDLE_WAIT_MS = 100
 _SLICE_S = 0.02
+_HELD_S = 0.01  # after each batch
 _CHORES_S = 0.005  # after each batch, for silences and nights
 _BACKLOG_FRAMES = 512
 _AWAIT_NIGHTS_S = 2.0  # for a receipt
@@ -204,15 +205,17 @@ class Hub(AbstractContextManager["Hub"]):
 
         Args:
             frames: The packets, as MessagePack or JSON.
-            within_s: The time after which no further frame is fed.
+            within_s: The time after which no further frame is fed. If it is limited, a crowd's
+                endings are held, so that the frames behind them need not wait.
             chores_s: The further time for acting on silences and scoring nights. If it is limited,
                 episodes are not waited for either, and are published once they are on disk.
 
         Returns:
             For each frame that was fed, its error or None; and the messages that were published.
-            A frame that is held for its kernels has no error yet.
+            A frame that is held has no error yet.
         """
         now_s, until_s = self._now_s(), time.monotonic() + within_s
+        self.held.endings_left = MOST_ENDINGS if within_s < math.inf else math.inf
         refusals = self.engine.feed_frames(frames, now_s, lambda: time.monotonic() < until_s)
         is_behind = len(refusals) < len(frames) or len(frames) >= _BACKLOG_FRAMES
         frames = frames[: len(refusals)]
@@ -223,7 +226,8 @@ class Hub(AbstractContextManager["Hub"]):
         if self._recorder and None in refusals:
             taken = [frame for frame, error in zip(frames, refusals, strict=True) if not error]
             self._recorder.add(Batch(now_s, self._chores.expired_s, taken))
-        self.held.feed(_SLICE_S)
+        self.held.feed(_HELD_S)
+        is_behind |= self.held.can_feed
         until_s, may_block = time.monotonic() + chores_s, chores_s == math.inf
         is_due, evicted = self._chores.expire(now_s, until_s, not self.store.is_failing)
         self._chores.score_nights(until_s, is_behind and not may_block)

@@ -118,3 +118,13 @@ def test_a_watch_that_starts_after_a_restart_shows_the_trouble(tmp_path):
     with console.capture() as screen:
         console.print(table.render(9999, 24))
     assert "ana  strap is not connected." in screen.get()
+
+
+def test_held_packets_neither_mend_a_trouble_nor_make_one():
+    ward = Ward()
+    ward.live(30, sensor())
+    assert ward.live(30, sensor(), says(battery_percent=9)) == {"strap": "low_battery"}
+    published = list(ward.published)
+    ward.engine.pause("ana")
+    ward.live(120)
+    assert ward.published == published

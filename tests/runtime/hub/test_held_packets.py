@@ -6,6 +6,7 @@ import signal
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -235,3 +236,48 @@ def test_a_crowd_is_not_held_while_the_kernel_for_its_frames_compiles(hub, monke
     estimates += [each for sent in seconds[4:-1] for each in process(hub, sent)]
     assert streams.table.is_used
     assert hearts(estimates, "w7") == expected(crowd[7][:-1])
+
+
+CROWD = [f"w{number}" for number in range(3 * held_packets.MOST_ENDINGS)]
+
+
+def from_the_socket(hub, sent):
+    """As `process`, but without time for held packets afterwards."""
+    with patch("physio_stream.hub.hub._HELD_S", 0.0):
+        return hub.process([*map(wire.encode_packet, sent)], within_s=PATIENCE_S)[1]
+
+
+def test_no_one_waits_behind_the_endings_of_a_crowd(hub):
+    samples = {name: packets_of(RR, name)[:-1] for name in (*CROWD, "ana")}
+    estimates = process(hub, [each for name in CROWD for each in samples[name]])
+    ends = [wire.Packet(name, event="end") for name in CROWD]
+    estimates += from_the_socket(hub, [*ends, *samples["ana"]])
+    assert hearts(estimates, "ana") == expected(samples["ana"])
+    has_ended = [hub.engine.sensors_of(name, T0) is None for name in CROWD]
+    assert sum(has_ended) == held_packets.MOST_ENDINGS
+    until(lambda: estimates.extend(process(hub, [])) or not hub.held)
+    for name, end in zip(CROWD, ends, strict=True):
+        assert hub.engine.sensors_of(name, T0) is None
+        assert hearts(estimates, name) == expected([*samples[name], end])
+
+
+def test_a_held_ending_comes_before_its_wearers_next_packet_and_before_a_stop(hub, caplog):
+    from_the_socket(hub, [wire.Packet(name, event="mode", value="night") for name in CROWD])
+    assert hub.engine.mode_of(CROWD[-1]) is None
+    following = [wire.Packet(CROWD[-1], event="mode", value=each) for each in ("auto", "dusk")]
+    refusals, estimates = hub.process([*map(wire.encode_packet, following)])
+    assert [each and each.code for each in refusals] == [None, "bad_event"]
+    said = [each.values["message"] for each in estimates if each.wearer == CROWD[-1]]
+    assert said[:2] == ["the mode is now night", "the mode is now auto"]
+
+    from_the_socket(hub, [wire.Packet(name, event="mode", value="day") for name in CROWD])
+    assert hub.held
+    with caplog.at_level("INFO"):
+        hub.held.finish("stopping")
+    assert {hub.engine.mode_of(name) for name in CROWD} == {"day"}
+    assert "stopping" not in caplog.text
+
+
+def test_a_caller_who_gets_an_answer_hears_of_each_refused_ending(hub):
+    sent = [wire.Packet(name, event="mode", value="dusk") for name in CROWD]
+    assert all(hub.process([*map(wire.encode_packet, sent)])[0])
