@@ -254,6 +254,20 @@ def test_swapped_intervals_with_true_stamps_are_put_in_order(read):
     assert read(text).tracks[0].values.tolist() == INTERVALS_MS
 
 
+@pytest.mark.parametrize("intervals_ms", [INTERVALS_MS, [800] * 120], ids=["varied", "paced"])
+def test_a_stamp_that_steps_back_costs_no_beats_of_a_burst(read, intervals_ms):
+    arrivals_s = np.repeat(np.cumsum(intervals_ms)[4::5] / 1e3, 5)
+    arrivals_s[62] -= 0.01
+    (track,) = read(rows_of("time_s,rr", arrivals_s, intervals_ms)).tracks
+    assert track.values.tolist() == intervals_ms
+
+
+def test_intervals_that_are_written_again_count_once(read):
+    order, intervals_ms = np.r_[0:52, 50:120], np.array(INTERVALS_MS)
+    text = rows_of("time,rr", intervals_ms.cumsum()[order] / 1e3, intervals_ms[order])
+    assert read(text).tracks[0].values.tolist() == INTERVALS_MS
+
+
 @pytest.mark.parametrize("stamped", [0, 64])
 def test_one_stamp_serves_a_frame_and_a_lost_frame_is_a_gap(read, stamped):
     kept = np.r_[0:1300, 1365:2600]
@@ -271,6 +285,20 @@ def test_samples_stamped_as_they_arrive_keep_their_rate(read):
 
 def test_swapped_frames_with_true_stamps_are_put_in_order(read):
     order = np.r_[0:650, 715:780, 650:715, 780:2600]
+    (track,) = read(rows_of("time,ecg", order / 130, WAVE[order])).tracks
+    np.testing.assert_allclose(track.values, WAVE, atol=1e-6)
+
+
+def test_a_stamp_that_steps_back_costs_no_samples_whose_stamps_are_rounded(read):
+    stamps_s = (np.arange(2600) / 120).round(2)
+    stamps_s[700] += 0.02
+    (track,) = read(rows_of("time,ecg", stamps_s, WAVE)).tracks
+    assert track.rate_hz == pytest.approx(120, rel=0.005)
+    np.testing.assert_allclose(track.values, WAVE, atol=1e-6)
+
+
+def test_a_frame_that_is_written_again_counts_once(read):
+    order = np.r_[0:715, 650:2600]
     (track,) = read(rows_of("time,ecg", order / 130, WAVE[order])).tracks
     np.testing.assert_allclose(track.values, WAVE, atol=1e-6)
 

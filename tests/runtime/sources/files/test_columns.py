@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from physio_stream.errors import FileError
@@ -283,6 +283,7 @@ def test_beat_times_become_intervals(read):
 CELLS = st.sampled_from(
     ["", "0", "1", "2", "0.5", "0,5", "800", "nan", "inf", "1e308", '"', "x", "10:00:00", "1.7e9"]
 )
+PLAIN = {"separator": ",", "hints": Hints()}
 
 
 @pytest.mark.filterwarnings("error")
@@ -297,6 +298,9 @@ CELLS = st.sampled_from(
         st.sampled_from([None, "s"]),
     ),
 )
+@example(header="time,ecg", rows=[["0"], ["nan"], ["", "0"], ["0", ""]], **PLAIN)
+@example(header="t,rr", rows=[["nan", "nan"], ["800", "800"], ["", "1"], ["800", "800"]], **PLAIN)
+@example(header="time,hr", rows=[["1e308", ""], ["800", ""], *[["", "2"]] * 4], **PLAIN)
 def test_any_text_gives_tracks_or_a_file_error(read, header, rows, separator, hints):
     text = "\n".join([header.replace(",", separator), *map(separator.join, rows)])
     try:

@@ -11,7 +11,7 @@ from physio_stream.signals.stage import Floats
 from physio_stream.sources.files import tracks
 from physio_stream.sources.files.recording import Track
 from physio_stream.sources.files.sampling_rate import ROUGH_HOLE_STEPS
-from physio_stream.sources.files.text.row_order import are_even
+from physio_stream.sources.files.text.row_order import are_even, by_time
 from physio_stream.sources.files.text.table import Table
 from physio_stream.sources.files.text.time_columns import Stamps
 
@@ -127,12 +127,12 @@ def _without_blocked(runs: list[Track], is_blocked: NDArray[np.bool_]) -> list[T
 def _beat_order(track: Track, ends_s: Floats) -> NDArray[np.intp] | None:
     """The rows by their stamps, if those explain the intervals better so: the rows were swapped."""
 
-    def misfits(order: NDArray[np.intp]) -> int:
+    def misfit_share(order: NDArray[np.intp]) -> float:
         errors_s = np.diff(ends_s[order]) - track.values[order][1:] / 1e3
-        return int(np.sum(np.abs(errors_s) > tracks.EXACT_STAMP_S))
+        return float(np.sum(np.abs(errors_s) > tracks.EXACT_STAMP_S)) / len(order)
 
-    order = np.unique(ends_s, return_index=True)[1]
-    return order if 2 * misfits(order) < misfits(np.arange(len(ends_s))) else None
+    order = by_time(ends_s, track.values)
+    return order if 2 * misfit_share(order) < misfit_share(np.arange(len(ends_s))) else None
 
 
 def _is_ticking(times_s: Floats) -> bool:

@@ -30,9 +30,10 @@ def are_even(steps_s: Floats) -> bool:
     return bool(((np.abs(steps - 1) < STEADY_TOLERANCE) | (steps > ROUGH_HOLE_STEPS)).all())
 
 
-def fill_frames(times: Floats) -> Floats:
+def fill_frames(times: Floats, missing: NDArray[np.intp]) -> Floats:
     """Give a time to each row of frames that are stamped only at their first row, or their last."""
-    stamped, rows = np.flatnonzero(np.isfinite(times)), np.arange(len(times))
+    rows = np.arange(len(times))
+    stamped = np.delete(rows, missing)
     period = np.median(np.diff(times[stamped]) / np.diff(stamped))
     if stamped[0] == 0:
         own = stamped[np.searchsorted(stamped, rows, "right") - 1]
@@ -60,10 +61,22 @@ def order_readings(times_s: Floats) -> tuple[Floats, NDArray[np.intp]]:
     return spread_s, np.argsort(times_s, kind="stable")
 
 
-def sort_samples(times_s: Floats) -> NDArray[np.intp] | None:
+def by_time(times_s: Floats, values: NDArray[np.floating]) -> NDArray[np.intp]:
+    """Return the rows in order of time, without those that were written again.
+
+    A burst's rows share a stamp too, as do rounded ones, so a repeat must have the same values.
+    """
+    order = np.argsort(times_s, kind="stable")
+    ties = np.flatnonzero(np.diff(times_s[order]) == 0)
+    is_same = np.isclose(values[order[ties]], values[order[ties + 1]], 0, 0, equal_nan=True)
+    return np.delete(order, ties[is_same.all(axis=tuple(range(1, values.ndim)))] + 1)
+
+
+def sort_samples(times_s: Floats, values: Floats) -> NDArray[np.intp] | None:
     """Return the rows in order of time, if that makes their steps far more even."""
-    stamps_s, rows = np.unique(times_s, return_index=True)
-    period_s = np.median(np.diff(times_s))
+    if len(times_s) < 2 or not (period_s := np.median(np.diff(times_s))) > 0:
+        return None
+    stamps_s = times_s[rows := by_time(times_s, values)]
     before, after = (np.sum(np.abs(np.diff(t) / period_s - 1) > 0.5) for t in (times_s, stamps_s))
     return rows if len(rows) >= MIN_KEPT_SHARE * len(times_s) and 2 * after < before else None
 

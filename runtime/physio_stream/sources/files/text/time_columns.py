@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 SECONDS_PER_UNIT = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0}
 UNIX_RANGE_S = (1e9, 4e9)  # 2001 to 2096
+MAX_STAMP = 1e30  # beyond any clock in any unit, so it stands for a missing time
 MAX_SPREADSHEET_SPAN = 10  # as seconds, too few for any estimate
 MAX_STEP_BACK_S = 5.0  # a phone stamps a burst of samples by counting back from its arrival
 MAX_STEP_BACK_SHARE = 0.1  # of all the time; beyond it, the clock starts again
@@ -121,11 +122,11 @@ def read_stamps(table: Table, column: int, zone: str | None = None) -> Stamps:
     if clock.wraps_s:
         stamped = np.isfinite(times)
         times[stamped] = np.unwrap(times[stamped], period=clock.wraps_s)
-    missing = disk_arrays.rows_where(lambda part: ~np.isfinite(part), times)
+    missing = disk_arrays.rows_where(lambda part: ~(np.abs(part) < MAX_STAMP), times)
     if len(missing) and not 2 <= len(times) - len(missing) <= len(missing):
         raise table.row_error(missing[0], "the time is missing")
     if len(missing):
-        times = row_order.fill_frames(times)
+        times = row_order.fill_frames(times, missing)
     _check_distinct(table, column, times)
     # Over an hour of rows may seem to fall in autumn, so the steps decide and not the ends.
     steps = np.diff(disk_arrays.excerpt(times))
