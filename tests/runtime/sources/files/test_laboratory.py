@@ -27,6 +27,29 @@ def test_biopac_channels_are_known_without_their_amplifiers(read_as):
         read_as("a.acq", make.acq()[:-800])
 
 
+def with_markers(count, items):
+    return make.acq()[:-16] + struct.pack("<ii", len(items), count) + items
+
+
+def test_biopac_keeps_a_marker_at_every_sample(read_as):
+    items = [struct.pack("<ihhhh", at, 0, 0, 0, 1) + b"R\0" for at in range(len(WAVE))]
+    markers = read_as("a.acq", with_markers(len(items), b"".join(items))).markers
+    assert [text for _, text in markers] == ["R"] * len(WAVE)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        struct.pack("<hiih", 0, 38, 1900, 258).ljust(8000, b"\0"),
+        with_markers(2**31 - 1, struct.pack("<ihhhh", 0, 0, 0, 0, -13)),
+    ],
+    ids=["channels", "markers"],
+)
+def test_biopac_headers_that_lead_nowhere_are_refused(read_as, content):
+    with pytest.raises(FileError, match="more channels or markers than it holds"):
+        read_as("a.acq", content)
+
+
 def test_a_wave_that_is_too_fast_for_a_hub_is_averaged(read_as):
     (track,) = read_as("a.acq", make.acq(period_ms=0.1)).tracks
     assert track.rate_hz == 2000

@@ -18,6 +18,23 @@ from physio_stream.sources.files.sampled_channels import SampledChannel, read_ch
 _AMPLIFIER = re.compile(r"(,| - |\(|(?<=[a-z])1\d\d[a-e]\b| [a-d]$).*", re.IGNORECASE)
 _BREAKS = ("apnd",)  # the type of marker at which recording went on after a stop
 MAX_PATTERN = 2**22  # bioread lays out the order in which the channels take turns
+_READ_COST_BYTES = 64
+_FREE_HEADER_BYTES = 2**20  # about a second of reading
+
+
+class _BoundedHeaders(io.BytesIO):
+    """bioread follows any count in a header, also where that reads the same bytes over and over."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.left_bytes = _FREE_HEADER_BYTES + 2 * len(content)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self.left_bytes -= len(data) + _READ_COST_BYTES
+        if self.left_bytes < 0:
+            raise FileError("it is damaged: it announces more channels or markers than it holds")
+        return data
 
 
 def claims(path: Path) -> bool:
@@ -37,7 +54,7 @@ def read(path: Path, hints: Hints) -> Recording:
     logging.getLogger("bioread").setLevel(logging.CRITICAL)  # it prints what it also raises
     content = limits.read_bytes(path)
     with reading.parsing("the Biopac file"):
-        headers = Reader.read_headers(io.BytesIO(content))
+        headers = Reader.read_headers(_BoundedHeaders(content))
         if headers.datafile is None or not headers.datafile.channels:
             raise FileError("it does not open as an AcqKnowledge file does")
         _check_sizes(headers, content)
