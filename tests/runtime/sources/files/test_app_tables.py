@@ -289,12 +289,14 @@ def test_swapped_frames_with_true_stamps_are_put_in_order(read):
     np.testing.assert_allclose(track.values, WAVE, atol=1e-6)
 
 
-def test_a_stamp_that_steps_back_costs_no_samples_whose_stamps_are_rounded(read):
-    stamps_s = (np.arange(2600) / 120).round(2)
+@pytest.mark.parametrize("rate_hz", [105, 120, 130])
+@pytest.mark.parametrize("wave", [WAVE, WAVE.round()], ids=["fine", "with flat stretches"])
+def test_a_stamp_that_steps_back_costs_no_samples_whose_stamps_are_rounded(read, rate_hz, wave):
+    stamps_s = (np.arange(2600) / rate_hz).round(2)
     stamps_s[700] += 0.02
-    (track,) = read(rows_of("time,ecg", stamps_s, WAVE)).tracks
-    assert track.rate_hz == pytest.approx(120, rel=0.005)
-    np.testing.assert_allclose(track.values, WAVE, atol=1e-6)
+    (track,) = read(rows_of("time,ecg", stamps_s, wave)).tracks
+    assert track.rate_hz == pytest.approx(rate_hz, rel=0.005)
+    np.testing.assert_allclose(track.values, wave, atol=1e-6)
 
 
 def test_a_frame_that_is_written_again_counts_once(read):

@@ -19,7 +19,7 @@ _AMPLIFIER = re.compile(r"(,| - |\(|(?<=[a-z])1\d\d[a-e]\b| [a-d]$).*", re.IGNOR
 _BREAKS = ("apnd",)  # the type of marker at which recording went on after a stop
 MAX_PATTERN = 2**22  # bioread lays out the order in which the channels take turns
 _READ_COST_BYTES = 64
-_FREE_HEADER_BYTES = 2**20  # about a second of reading
+_FREE_HEADER_BYTES = 2**22  # for its search past the padding that some files have
 
 
 class _BoundedHeaders(io.BytesIO):

@@ -207,7 +207,7 @@ def _read_signal(
         steps_s, least_s = np.diff(times_s), 1 / SIGNALS[signal].max_rate_hz
         if not (row_order.are_even(steps_s) and least_s <= np.median(steps_s) <= MAX_EVEN_STEP_S):
             return tracks.single_readings(make(values, None), times_s)
-    elif times.is_rough and (order := row_order.sort_samples(times.times_s, values)) is not None:
+    elif times.is_rough and (order := row_order.sort_samples(times.times_s)) is not None:
         values, times = values[order], times._replace(times_s=times.times_s[order])
     rate_hz, runs = _timed_rate(times, signal, Hints() if is_sparse else hints)
     try:

@@ -129,9 +129,10 @@ def _beat_order(track: Track, ends_s: Floats) -> NDArray[np.intp] | None:
 
     def misfit_share(order: NDArray[np.intp]) -> float:
         errors_s = np.diff(ends_s[order]) - track.values[order][1:] / 1e3
-        return float(np.sum(np.abs(errors_s) > tracks.EXACT_STAMP_S)) / len(order)
+        count = np.isfinite(track.values[order]).sum()
+        return float(np.sum(np.abs(errors_s) > tracks.EXACT_STAMP_S) / count) if count else 1.0
 
-    order = by_time(ends_s, track.values)
+    order = by_time(ends_s)
     return order if 2 * misfit_share(order) < misfit_share(np.arange(len(ends_s))) else None
 
 

@@ -61,22 +61,22 @@ def order_readings(times_s: Floats) -> tuple[Floats, NDArray[np.intp]]:
     return spread_s, np.argsort(times_s, kind="stable")
 
 
-def by_time(times_s: Floats, values: NDArray[np.floating]) -> NDArray[np.intp]:
-    """Return the rows in order of time, without those that were written again.
+def by_time(times_s: Floats) -> NDArray[np.intp]:
+    """Return the rows in order of time, without those that come back to a stamp.
 
-    A burst's rows share a stamp too, as do rounded ones, so a repeat must have the same values.
+    Neighbours that share a stamp are all kept: they came in one burst, or their times are rounded.
     """
-    order = np.argsort(times_s, kind="stable")
-    ties = np.flatnonzero(np.diff(times_s[order]) == 0)
-    is_same = np.isclose(values[order[ties]], values[order[ties + 1]], 0, 0, equal_nan=True)
-    return np.delete(order, ties[is_same.all(axis=tuple(range(1, values.ndim)))] + 1)
+    bursts = np.cumsum(np.diff(times_s, prepend=times_s[0]) != 0)
+    _, firsts, stamps = np.unique(times_s, return_index=True, return_inverse=True)
+    rows = np.flatnonzero(bursts == bursts[firsts][stamps])
+    return rows[np.argsort(times_s[rows], kind="stable")]
 
 
-def sort_samples(times_s: Floats, values: Floats) -> NDArray[np.intp] | None:
+def sort_samples(times_s: Floats) -> NDArray[np.intp] | None:
     """Return the rows in order of time, if that makes their steps far more even."""
     if len(times_s) < 2 or not (period_s := np.median(np.diff(times_s))) > 0:
         return None
-    stamps_s = times_s[rows := by_time(times_s, values)]
+    stamps_s = times_s[rows := by_time(times_s)]
     before, after = (np.sum(np.abs(np.diff(t) / period_s - 1) > 0.5) for t in (times_s, stamps_s))
     return rows if len(rows) >= MIN_KEPT_SHARE * len(times_s) and 2 * after < before else None
 
