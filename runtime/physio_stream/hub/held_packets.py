@@ -98,7 +98,8 @@ class HeldPackets:
             needs.append(_RESTORING)
         is_ending = packet.event in _ENDINGS
         self.endings_left -= is_ending
-        if not (needs or name in self._queues or (is_ending and self.endings_left < 0)):
+        must_wait = bool(needs) or name in self._queues
+        if not (must_wait or (is_ending and self.endings_left < 0)):
             return False
         try:
             wire.check_wearer(name)
@@ -110,7 +111,7 @@ class HeldPackets:
         except PacketError:  # the engine will refuse it at once
             return False
         self._compilation.want(needs)
-        if not (needs or name in self._queues):
+        if not must_wait:  # an ending, which needs only its turn
             self._turns[name] = None
         self._queues.setdefault(name, deque()).append(_Held(frame, arrival_s, (*needs,)))
         self._bytes += len(frame) + _OVERHEAD_BYTES
